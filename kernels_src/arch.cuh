@@ -1,0 +1,143 @@
+// All of kiln's inline PTX, each piece beside its portable twin, which older GPUs and the simulator get.
+#pragma once
+
+namespace kiln {
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+template <class To, class From> __device__ inline To bit_cast(From from)
+{
+    static_assert(sizeof(To) == sizeof(From));
+    union {
+        From from;
+        To to;
+    } both = {from};
+    return both.to;
+}
+
+// A kernel that is launched early must wait before it touches global memory, in every thread. Nothing here may use
+// __restrict__ or __ldg: the compiler moves such loads above the wait.
+__device__ inline void wait_for_previous_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+__device__ inline void let_next_kernel_start()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Safe before the wait, since all writes go through the L2.
+__device__ inline void prefetch_to_l2(const void *address)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+// Counts from 0 to `last`, and wraps. Writes before it are visible to whoever draws a later ticket.
+__device__ inline u32 draw_ticket(u32 *counter, u32 last)
+{
+    u32 ticket;
+#if __CUDA_ARCH__ >= 700
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"(last) : "memory");
+#else
+    __threadfence();
+    ticket = atomicInc(counter, last);
+    __threadfence();
+#endif
+    return ticket;
+}
+
+// Loads that leave only a share of their lines in the L2, and mark the rest as the first to go.
+struct Retention {
+    u64 policy;
+
+    __device__ explicit Retention(f32 share, int mode = 0) : policy(0)
+    {
+#if __CUDA_ARCH__ >= 800
+#if KEEP_MODE == 1
+        asm("createpolicy.fractional.L2::evict_normal.L2::evict_first.b64 %0, %1;" : "=l"(policy) : "f"(share));
+#else
+        policy = (u32)(share * 4294967040.0f);
+#endif
+#endif
+    }
+
+    __device__ uint4 load(const uint4 *address) const
+    {
+#if __CUDA_ARCH__ >= 800
+        uint4 v;
+#if KEEP_MODE == 1
+        asm volatile("ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                     : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                     : "l"(address), "l"(policy));
+#else
+        asm volatile("{ .reg .pred keep; setp.lt.u32 keep, %5, %6;\n"
+                     "@keep ld.global.v4.u32 {%0, %1, %2, %3}, [%4];\n"
+                     "@!keep ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+                     : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                     : "l"(address), "r"((u32)((u64)address >> 14) * 0x9E3779B9u), "r"((u32)policy));
+#endif
+        return v;
+#else
+        return *address;
+#endif
+    }
+};
+
+__device__ inline f32 half_to_float(u16 half)
+{
+#ifdef __CUDA_ARCH__
+    f32 value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+    return value;
+#else
+    const u32 magnitude = (u32)(half & 0x7fff) << 13;
+    const f32 value = magnitude >= 0x0f800000 ? bit_cast<f32>(magnitude | 0x7f800000) : bit_cast<f32>(magnitude) * 0x1p112f;
+    return half >> 15 ? -value : value;
+#endif
+}
+
+// These two round to nearest even.
+__device__ inline u16 float_to_half(f32 value)
+{
+#ifdef __CUDA_ARCH__
+    u16 half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+    return half;
+#else
+    const u32 sign = bit_cast<u32>(value) >> 31 << 15, bits = bit_cast<u32>(value) & 0x7fffffff;
+    if (bits > 0x7f800000) return 0x7fff;
+    if (bits >= 0x47800000) return (u16)(sign | 0x7c00);
+    if (bits < 0x38800000) return (u16)(sign | (bit_cast<u32>(bit_cast<f32>(bits) + 0.5f) & 0xffff)); // subnormal
+    return (u16)(sign | (bits - 0x38000000 + 0xfff + (bits >> 13 & 1)) >> 13);
+#endif
+}
+
+__device__ inline u16 float_to_bfloat(f32 value)
+{
+#if __CUDA_ARCH__ >= 800
+    u16 half;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half) : "f"(value));
+    return half;
+#else
+    const u32 bits = bit_cast<u32>(value);
+    return value != value ? 0x7fff : (u16)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
+}
+
+} // namespace kiln

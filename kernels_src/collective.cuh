@@ -1,0 +1,62 @@
+// What the threads of a warp or a block do together. Every order is fixed, so the bits repeat from run to run.
+#pragma once
+#include "types.cuh"
+
+namespace kiln {
+
+constexpr u32 FULL_WARP = 0xffffffff;
+
+// The value of lane `lane ^ step`, for any plain struct. The whole warp must call it.
+template <class T> __device__ inline T shuffle_xor(T value, int step)
+{
+    union {
+        u32 word[(sizeof(T) + 3) / 4];
+        T value;
+    } both = {};
+    both.value = value;
+#pragma unroll
+    for (u32 &word : both.word) word = __shfl_xor_sync(FULL_WARP, word, step);
+    return both.value;
+}
+
+// Combines `value` over each WIDTH neighbouring lanes, and all of them get the result. The whole warp must call it.
+template <int WIDTH = 32, class T, class Combine> __device__ inline T warp_reduce(T value, Combine combine)
+{
+#pragma unroll
+    for (int step = WIDTH / 2; step > 0; step /= 2) value = combine(value, shuffle_xor(value, step));
+    return value;
+}
+
+// The same over a block of whole warps. All its threads must call it.
+template <class T, class Combine> __device__ inline T block_reduce(T value, Combine combine)
+{
+    __shared__ T of_warp[32];
+    const int thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    const int warps = blockDim.x * blockDim.y * blockDim.z / 32;
+    value = warp_reduce(value, combine);
+    __syncthreads(); // an earlier call may still be reading
+    if (thread % 32 == 0) of_warp[thread / 32] = value;
+    __syncthreads();
+    value = of_warp[0];
+    for (int warp = 1; warp < warps; warp++) value = combine(value, of_warp[warp]);
+    return value;
+}
+
+struct Plus {
+    template <class T> __device__ T operator()(T a, T b) const
+    {
+        return a + b;
+    }
+};
+
+template <int WIDTH = 32, class T> __device__ inline T warp_sum(T value)
+{
+    return warp_reduce<WIDTH>(value, Plus());
+}
+
+template <class T> __device__ inline T block_sum(T value)
+{
+    return block_reduce(value, Plus());
+}
+
+} // namespace kiln

@@ -1,0 +1,110 @@
+// Keeps the first operand's elements where Op::value(operands...) is true, in order, in one pass. Each block takes a
+// tile by ticket, so the tiles before it are running or done, and it may wait to learn how many they kept.
+#pragma once
+#include "collective.cuh"
+#include "ops.cuh"
+
+namespace kiln {
+
+struct Queue {
+    i64 first_tile; // earlier launches did the tiles before it, and left their total in *count
+    u32 *ticket;
+    u64 *progress; // for each tile of this launch; zero at first
+    i64 *count;
+    char *out;
+    i64 stride, capacity;
+};
+
+// What a tile has published, in the top bits of its progress: how many it keeps, or how many all up to it keep.
+constexpr u64 OWN = 1ull << 62, UP_TO = 2 * OWN;
+
+// One warp calls this. It returns how many the earlier tiles keep.
+__device__ inline i64 look_back(const Queue &queue, int tile, int own)
+{
+    volatile u64 *progress = queue.progress;
+    const int lane = threadIdx.x % 32;
+    i64 before = tile == 0 && queue.first_tile > 0 ? *queue.count : 0;
+    if (tile > 0 && lane == 0) progress[tile] = OWN | own;
+    for (int nearest = tile - 1; nearest >= 0; nearest -= 32) {
+        u64 seen;
+        do seen = nearest - lane >= 0 ? progress[nearest - lane] : UP_TO;
+        while (__any_sync(FULL_WARP, seen == 0));
+        const u32 complete = __ballot_sync(FULL_WARP, seen >= UP_TO);
+        before += warp_sum(complete & ((1u << lane) - 1) ? 0 : (i64)(seen % OWN));
+        if (complete) break;
+    }
+    __syncwarp(); // all have read *count
+    if (lane == 0) progress[tile] = UP_TO | (before + own);
+    if (lane == 0 && tile == gridDim.x - 1) *queue.count = before + own;
+    return before;
+}
+
+// Moves what this warp keeps to the start of `run`, and returns how many that is.
+template <class Op, int WIDTH, class T, int UNROLL, int RANK, class Source, class... Of>
+__device__ inline int gather(T *run, const Spot<RANK> (&spot)[UNROLL], Holder<Source, UNROLL> source,
+                             Holder<Of, UNROLL>... holder)
+{
+    if (all_whole(spot)) load_all<true>(spot, source, holder...);
+    else load_all<false>(spot, source, holder...);
+    int total = 0;
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) {
+        u32 kept = 0;
+        if (spot[u].any())
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++) kept |= (u32)(Op::value(source.get(u, i), holder.get(u, i)...) != 0) << i;
+        kept &= (1u << spot[u].end) - 1 & ~0u << spot[u].first;
+
+        int at = total; // a scan of the lanes' counts, one binary digit at a time
+#pragma unroll
+        for (int digit = 1; digit <= WIDTH; digit *= 2) {
+            const u32 lanes = __ballot_sync(FULL_WARP, __popc(kept) & digit);
+            at += digit * __popc(lanes & ((1u << threadIdx.x % 32) - 1));
+            total += digit * __popc(lanes);
+        }
+#pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+            if (kept >> i & 1) run[at++] = narrow<T>(convert<T>(source.get(u, i)));
+    }
+    return total;
+}
+
+template <class Op, class T, int WIDTH, int UNROLL, int BLOCK, int RANK, class... Of>
+__device__ inline void compress(const Queue &queue, const Axes<RANK> &axes, const Of &...operand)
+{
+    constexpr int WARPS = BLOCK / 32;
+    __shared__ T runs[WARPS][32 * UNROLL * WIDTH];
+    __shared__ int ticket, kept_by[WARPS];
+    __shared__ i64 kept_before;
+    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+
+    wait_for_previous_kernel();
+    if (threadIdx.x == 0) ticket = atomicInc(queue.ticket, gridDim.x - 1);
+    __syncthreads();
+
+    Spot<RANK> spot[UNROLL];
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) {
+        const i64 pack = (((queue.first_tile + ticket) * WARPS + warp) * UNROLL + u) * 32 + lane;
+        const u32 phase = axes.locate(pack, spot[u].at);
+        spot[u].template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pack < axes.count, axes.length, phase);
+    }
+    const int kept = gather<Op, WIDTH>(runs[warp], spot, Holder<Of, UNROLL>{operand}...);
+    if (lane == 0) kept_by[warp] = kept;
+    __syncthreads();
+
+    if (warp == 0) {
+        const i64 before = look_back(queue, ticket, warp_sum(lane < WARPS ? kept_by[lane] : 0));
+        if (lane == 0) kept_before = before;
+    }
+    const int in_earlier_warps = warp_sum(lane < warp ? kept_by[lane] : 0);
+    __syncthreads();
+
+    const i64 start = kept_before + in_earlier_warps;
+    const int fitting = (int)max(0ll, min((i64)kept, queue.capacity - start));
+    T *to = (T *)queue.out + start * queue.stride;
+#pragma unroll 4
+    for (int k = lane; k < fitting; k += 32) to[k * queue.stride] = runs[warp][k];
+}
+
+} // namespace kiln

@@ -1,0 +1,126 @@
+// y = alpha A x + beta y. A slot (team.cuh) is ROWS packs of rows of one matrix. A is read in packs of ACROSS rows or
+// of ALONG columns, one of which is 1; the host asks for more than 1 only where the packs fit exactly.
+#pragma once
+#include "layout.cuh"
+#include "team.cuh"
+
+namespace kiln {
+
+// Each view's axis 0 runs over packs of rows, and the others over the batch. Its `detail` is the stride from one step
+// of the sum to the next for A, and between elements for x and y.
+struct Product {
+    i64 packs, steps; // rows / ACROSS, and columns / ALONG
+    f64 alpha, beta;
+    f32 retained; // the share of A to keep in the L2 for the next product
+};
+
+// The sizes of a large batch of small matrices are compiled in.
+struct AnySize {
+    __device__ static void fix(Team &, Product &) {}
+};
+
+template <int PACKS, int STEPS, int LANE_BITS, int DEPTH_BITS> struct FixedSize {
+    __device__ static void fix(Team &team, Product &product)
+    {
+        product.packs = PACKS, product.steps = STEPS;
+        team.lane_bits = LANE_BITS, team.depth_bits = DEPTH_BITS, team.splits = 1, team.early = 0;
+    }
+};
+
+template <class T> struct Summing {
+    __device__ static T identity() { return 0; }
+    __device__ static T combine(T a, T b) { return a + b; }
+};
+
+template <class X, int ALONG, bool WIDE> __device__ inline Pack<X, ALONG> load_x(const X *x, i64 step, i64 stride)
+{
+    if constexpr (WIDE) return Pack<X, ALONG>::load(x + step * ALONG);
+    Pack<X, ALONG> pack = {};
+#pragma unroll
+    for (int i = 0; i < ALONG; i++) pack.set(i, x[(step * ALONG + i) * stride]);
+    return pack;
+}
+
+template <class A, class X, class Y, int ACROSS, int ALONG, int ROWS, int UNROLL, bool WIDE_X, bool RETAINS, class Size,
+          int RANK>
+__device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots, const View<RANK> &a_view,
+                            const View<RANK> &x_view, const View<RANK> &y_view)
+{
+    using Sum = Wide<A>;
+    using Piece = Pack<A, ACROSS * ALONG>;
+    let_next_kernel_start();
+    Size::fix(team, product);
+    const Retention retention(product.retained);
+    const int lanes = 1 << team.lane_bits;
+
+    i64 tile = blockIdx.x;
+#pragma unroll 1
+    do {
+        // A thread's packs are `lanes` apart. Those past the end repeat the last, and are not written.
+        i64 at[RANK];
+        const bool exists = team.slot(tile) < slots.count;
+        slots.locate(exists ? team.slot(tile) : 0, at);
+        const i64 first_pack = (at[0] & -lanes) * ROWS + (at[0] & (lanes - 1));
+        at[0] = 0;
+        const X *x = (const X *)x_view.data + x_view.offset(at);
+        const A *row[ROWS];
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            row[r] = (const A *)a_view.data + a_view.offset(at) + min(first_pack + r * lanes, product.packs - 1) * a_view.stride[0];
+        const i64 a_step = ALONG > 1 ? ALONG : a_view.detail;
+
+#pragma unroll 1
+        for (int step = team.first(); exists && step < team.early; step += team.stride()) {
+            prefetch_to_l2(x + step * ALONG * x_view.detail);
+#pragma unroll
+            for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + step * a_step);
+        }
+        wait_for_previous_kernel();
+
+        Several<Sum, ROWS * ACROSS> sum = {};
+#pragma unroll 1
+        for (i64 first = team.first(); exists && first < product.steps; first += UNROLL * team.stride()) {
+            Piece a[UNROLL][ROWS] = {};
+            Pack<X, ALONG> factor[UNROLL] = {};
+#pragma unroll
+            for (int u = 0; u < UNROLL; u++) {
+                const i64 step = first + u * team.stride();
+                if (step >= product.steps) continue;
+                factor[u] = load_x<X, ALONG, WIDE_X>(x, step, x_view.detail);
+#pragma unroll
+                for (int r = 0; r < ROWS; r++)
+                    if constexpr (RETAINS) a[u][r] = bit_cast<Piece>(retention.load((const uint4 *)(row[r] + step * a_step)));
+                    else a[u][r] = Piece::load(row[r] + step * a_step);
+            }
+#pragma unroll
+            for (int u = 0; u < UNROLL; u++)
+#pragma unroll
+                for (int k = 0; k < ROWS * ACROSS * ALONG; k++) {
+                    const int r = k / (ACROSS * ALONG), i = k % (ACROSS * ALONG);
+                    sum.of[k / ALONG] = fma(widen(a[u][r][i]), (Sum)widen(factor[u][k % ALONG]), sum.of[k / ALONG]);
+                }
+        }
+
+        if (team.join<Summing<Sum>>(tile, sum) && exists) {
+            const Sum alpha = (Sum)product.alpha, beta = (Sum)product.beta;
+            Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.detail;
+            const bool wide = ACROSS > 1 && y_view.detail == 1 && (u64)y % 16 == 0;
+#pragma unroll
+            for (int r = 0; r < ROWS && first_pack + r * lanes < product.packs; r++, y += lanes * ACROSS * y_view.detail) {
+                Pack<Y, ACROSS> result = {};
+#pragma unroll
+                for (int i = 0; i < ACROSS; i++) {
+                    const Sum scaled = beta == 0 ? 0 : beta * widen(y[i * y_view.detail]);
+                    result.set(i, narrow<Y>(fma(alpha, sum.of[r * ACROSS + i], scaled)));
+                }
+                if (wide) result.store(y);
+#pragma unroll
+                for (int i = 0; i < ACROSS; i++)
+                    if (!wide) y[i * y_view.detail] = result[i];
+            }
+        }
+        tile += gridDim.x;
+    } while (tile < team.tiles);
+}
+
+} // namespace kiln

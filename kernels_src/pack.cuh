@@ -1,0 +1,63 @@
+// Neighbouring elements that move in one access, or in 16-byte ones if there are more.
+#pragma once
+#include "types.cuh"
+
+namespace kiln {
+
+// N is a power of two. The address of a load or store must be a multiple of the pack's size, or of 16.
+template <class T, int N> struct Pack {
+    static constexpr int BYTES = N * sizeof(T), WORDS = (BYTES + 3) / 4;
+    u32 word[WORDS]; // words, not elements, so that small elements share a register
+
+    __device__ T operator[](int i) const
+    {
+        if constexpr (sizeof(T) == 8) return bit_cast<T>(word[2 * i] | (u64)word[2 * i + 1] << 32);
+        else return bit_cast<T>((Unsigned<sizeof(T)>)(word[i * sizeof(T) / 4] >> (i * sizeof(T) % 4 * 8)));
+    }
+
+    __device__ void set(int i, T value)
+    {
+        const auto bits = bit_cast<Unsigned<sizeof(T)>>(value);
+        if constexpr (sizeof(T) == 8) {
+            word[2 * i] = (u32)bits;
+            word[2 * i + 1] = (u32)(bits >> 32);
+        } else {
+            const int at = i * sizeof(T) / 4, shift = i * sizeof(T) % 4 * 8;
+            word[at] = (word[at] & ~(~0u >> (32 - 8 * sizeof(T)) << shift)) | (u32)bits << shift;
+        }
+    }
+
+    __device__ static Pack load(const T *address)
+    {
+        if constexpr (BYTES <= 4) return {{*(const Unsigned<BYTES> *)address}};
+        else if constexpr (BYTES == 8) return bit_cast<Pack>(*(const uint2 *)address);
+        else {
+            Pack pack;
+#pragma unroll
+            for (int k = 0; k < WORDS; k += 4) {
+                const uint4 v = ((const uint4 *)address)[k / 4];
+                pack.word[k] = v.x, pack.word[k + 1] = v.y, pack.word[k + 2] = v.z, pack.word[k + 3] = v.w;
+            }
+            return pack;
+        }
+    }
+
+    __device__ void store(T *address) const
+    {
+        if constexpr (BYTES <= 4) *(Unsigned<BYTES> *)address = (Unsigned<BYTES>)word[0];
+        else if constexpr (BYTES == 8) *(uint2 *)address = {word[0], word[1]};
+        else {
+#pragma unroll
+            for (int k = 0; k < WORDS; k += 4) ((uint4 *)address)[k / 4] = {word[k], word[k + 1], word[k + 2], word[k + 3]};
+        }
+    }
+};
+
+// The block's dynamic shared memory, aligned to 16 bytes.
+__device__ inline char *shared_memory()
+{
+    extern __shared__ uint4 kiln_shared[];
+    return (char *)kiln_shared;
+}
+
+} // namespace kiln

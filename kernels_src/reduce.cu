@@ -1,0 +1,90 @@
+// Reduces Op::value(inputs...) over some axes and keeps the others. Packs lie along the reduced axes; or, with
+// COLUMNS, along the kept ones, and then a thread has WIDTH results. The operands have that group's axes first.
+#pragma once
+#include "reducers.cuh"
+#include "team.cuh"
+
+namespace kiln {
+
+template <class R, int N, class State> __device__ inline State tree(const State *item)
+{
+    if constexpr (N == 1) return *item;
+    else return R::combine(tree<R, N / 2>(item), tree<R, N / 2>(item + N / 2));
+}
+
+template <class Op, class R, bool WHOLE, int WIDTH, int RESULTS, int UNROLL, int RANK, class... Of>
+__device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL>... holder)
+{
+    load_all<WHOLE>(spot, holder...);
+    constexpr int EACH = WIDTH / RESULTS;
+#pragma unroll
+    for (int result = 0; result < RESULTS; result++) {
+        typename R::State item[UNROLL * EACH];
+#pragma unroll
+        for (int k = 0; k < UNROLL * EACH; k++) {
+            const int u = k / EACH, i = result + k % EACH;
+            item[k] = WHOLE || (i >= spot[u].first && i < spot[u].end) ? R::lift(Op::value(holder.get(u, i)...)) : R::identity();
+        }
+        running[result].add(tree<R, UNROLL * EACH>(item));
+    }
+}
+
+// `out.detail` is the number of values in each result.
+template <class Op, template <class, class> class Reducer, class Out, bool COLUMNS, int WIDTH, int UNROLL, int REDUCED,
+          int KEPT, class... Of>
+__device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept,
+                              const View<KEPT> &out, const Of &...operand)
+{
+    using R = Reducer<decltype(Op::value(typename Of::Value()...)), Out>;
+    using State = typename R::State;
+    static_assert(is_float<Out> || !is_float<decltype(R::finish(State(), 0))>,
+                  "the expression gives a float, so out must hold floats too");
+    constexpr int RESULTS = COLUMNS ? WIDTH : 1, MARGIN = (Of::SHIFTS || ...) * WIDTH;
+    constexpr int KEPT_AT = COLUMNS ? 0 : REDUCED, REDUCED_AT = COLUMNS ? KEPT : 0;
+    using Place = Spot<REDUCED + KEPT>;
+
+    let_next_kernel_start();
+    i64 tile = blockIdx.x;
+#pragma unroll 1
+    do {
+        Place slot;
+        const bool exists = team.slot(tile) < kept.count;
+        const u32 phase = kept.locate(team.slot(tile), slot.at + KEPT_AT);
+        if constexpr (COLUMNS) slot.template settle<WIDTH, MARGIN>(exists, kept.length, phase);
+        const auto place = [&](i64 step) {
+            Place spot = slot;
+            const u32 row_phase = phase + reduced.locate(step, spot.at + REDUCED_AT);
+            if constexpr (!COLUMNS) spot.template settle<WIDTH, MARGIN>(step < reduced.count, reduced.length, row_phase);
+            else if (step >= reduced.count) spot.end = 0, spot.whole = false;
+            return spot;
+        };
+
+#pragma unroll 1
+        for (int step = team.first(); exists && step < team.early; step += team.stride()) (operand.prefetch(place(step)), ...);
+        wait_for_previous_kernel();
+
+        Running<R> running[RESULTS];
+#pragma unroll 1
+        for (i64 step = team.first(); exists && step < reduced.count; step += UNROLL * team.stride()) {
+            Place spot[UNROLL];
+#pragma unroll
+            for (int u = 0; u < UNROLL; u++) spot[u] = place(step + u * team.stride());
+            if (all_whole(spot)) fold<Op, R, true, WIDTH>(running, spot, Holder<Of, UNROLL>{operand}...);
+            else fold<Op, R, false, WIDTH>(running, spot, Holder<Of, UNROLL>{operand}...);
+        }
+
+        Several<State, RESULTS> mine;
+#pragma unroll
+        for (int i = 0; i < RESULTS; i++) mine.of[i] = running[i].total();
+        if (team.join<R>(tile, mine) && exists) {
+            Out *to = (Out *)out.data + out.offset(slot.at + KEPT_AT);
+#pragma unroll
+            for (int i = 0; i < RESULTS; i++)
+                if (!COLUMNS || (i >= slot.first && i < slot.end))
+                    to[i * out.stride[0]] = narrow<Out>(convert<Out>(R::finish(mine.of[i], out.detail)));
+        }
+        tile += gridDim.x;
+    } while (tile < team.tiles);
+}
+
+} // namespace kiln

@@ -1,0 +1,160 @@
+// The reductions, for values of type V and an output of type Out. Each lifts a value to a State, combines States,
+// and finishes one, given how many values went into it. ADDS says that `combine` is a sum of floats.
+#pragma once
+#include "ops.cuh"
+
+namespace kiln {
+
+template <class V, class Out>
+using Total = Either<!is_float<V> && !is_float<Out>, u64, Either<same<V, f32> && !same<Out, f64>, f32, f64>>;
+
+template <class T> struct Adding {
+    using State = T;
+    static constexpr bool ADDS = !same<T, u64>;
+    __device__ static State identity() { return {}; }
+    __device__ static State combine(State a, State b) { return a + b; }
+    __device__ static State finish(State sum, i64) { return sum; }
+};
+
+template <class V, class Out> struct Sum : Adding<Total<V, Out>> {
+    __device__ static auto lift(V x) { return (Total<V, Out>)x; }
+};
+
+template <class V, class Out> struct Mean : Sum<V, Out> {
+    __device__ static f64 finish(Total<V, Out> sum, i64 n) { return (f64)sum / (f64)n; }
+};
+
+template <class V, class Out> struct Prod : Sum<V, Out> {
+    using State = Total<V, Out>;
+    static constexpr bool ADDS = false;
+    __device__ static State identity() { return 1; }
+    __device__ static State combine(State a, State b) { return a * b; }
+};
+
+template <class V, class Out> struct Count : Adding<u64> {
+    __device__ static u64 lift(V x)
+    {
+        if constexpr (same<V, Word>) return __popc(x.bits);
+        else return x != 0;
+    }
+};
+
+template <class V, class Out> struct Any : Count<V, Out> {
+    __device__ static bool finish(u64 count, i64) { return count != 0; }
+};
+
+template <class V, class Out> struct All : Count<V, Out> {
+    __device__ static bool finish(u64 count, i64 n) { return count == (u64)n; }
+};
+
+template <class V, bool MOST> struct Extreme {
+    using State = V;
+    static constexpr bool ADDS = false;
+    __device__ static V identity() { return MOST ? lowest<V>() : highest<V>(); }
+    __device__ static V lift(V x) { return x; }
+    __device__ static V combine(V a, V b) { return Either<MOST, Max, Min>::value(a, b); }
+    __device__ static V finish(V x, i64) { return x; }
+};
+template <class V, class Out> using Least = Extreme<V, false>;
+template <class V, class Out> using Most = Extreme<V, true>;
+
+template <class V> struct Placed {
+    V value;
+    i64 index;
+};
+
+// For an arg reduction, whose first operand is the index.
+template <class Op> struct WithIndex {
+    template <class... In> __device__ static auto value(i64 index, In... in)
+    {
+        return Placed<decltype(Op::value(in...))>{Op::value(in...), index};
+    }
+};
+
+template <class State_, bool MOST> struct ArgExtreme {
+    using State = State_;
+    using V = decltype(State::value);
+    static constexpr bool ADDS = false;
+    __device__ static State identity() { return {Extreme<V, MOST>::identity(), highest<i64>()}; }
+    __device__ static State lift(State x) { return x; }
+    __device__ static bool beats(V a, V b) { return (MOST ? !(a <= b) : !(a >= b)) & (b == b); }
+    __device__ static State combine(State a, State b)
+    {
+        const bool takes_b = beats(b.value, a.value) | (!beats(a.value, b.value) & (b.index < a.index));
+        return {takes_b ? b.value : a.value, takes_b ? b.index : a.index};
+    }
+    __device__ static i64 finish(State x, i64) { return x.index; }
+};
+template <class V, class Out> using ArgMin = ArgExtreme<V, false>;
+template <class V, class Out> using ArgMax = ArgExtreme<V, true>;
+
+// Blue's three sums of squares: large values scaled down and small ones up, so that none overflows or vanishes.
+template <class T> struct Squares {
+    T small, medium, large;
+    __device__ Squares operator+(Squares b) const { return {small + b.small, medium + b.medium, large + b.large}; }
+    __device__ Squares operator-(Squares b) const { return {small - b.small, medium - b.medium, large - b.large}; }
+};
+
+template <class V, class Out> struct Norm2 : Adding<Squares<Total<V, Either<same<Out, f64>, f64, f32>>>> {
+    using T = Total<V, Either<same<Out, f64>, f64, f32>>;
+    // They leave room for 2^47 squares.
+    static constexpr T SCALE = (T)(same<T, f32> ? 0x1p90 : 0x1p600), LOW = (T)(same<T, f32> ? 0x1p-60 : 0x1p-480),
+                       HIGH = (T)(same<T, f32> ? 0x1p40 : 0x1p480);
+
+    __device__ static Squares<T> lift(V value)
+    {
+        const T x = fabs((T)value), scaled = x * (x < LOW ? SCALE : x > HIGH ? 1 / SCALE : 1), square = scaled * scaled;
+        return {x < LOW ? square : 0, x < LOW || x > HIGH ? 0 : square, x > HIGH ? square : 0};
+    }
+
+    __device__ static T finish(Squares<T> sum, i64)
+    {
+        if (sum.large != 0) return sqrt(sum.large + sum.medium * (1 / SCALE) * (1 / SCALE)) * SCALE;
+        if (sum.medium != 0) return sqrt(sum.medium + sum.small * (1 / SCALE) * (1 / SCALE));
+        return sqrt(sum.small) * (1 / SCALE);
+    }
+};
+
+// The user's `combine` and `identity`, in out's type.
+template <class User> struct Custom {
+    template <class V, class Out> struct Of : User {
+        using State = Wide<Out>;
+        static constexpr bool ADDS = false;
+        static_assert(is_float<Out> || is_mask<Out> || !is_float<V>,
+                      "the expression gives a float, but out holds integers; cast it, as in kiln::cast<int>(...)");
+        __device__ static State lift(V x) { return convert<State>(x); }
+        __device__ static State finish(State x, i64) { return x; }
+    };
+};
+
+template <class T> __device__ inline T finite_or_zero(T x)
+{
+    return x - x == 0 ? x : 0;
+}
+
+template <class T> __device__ inline Squares<T> finite_or_zero(Squares<T> x)
+{
+    return {finite_or_zero(x.small), finite_or_zero(x.medium), finite_or_zero(x.large)};
+}
+
+// One thread's run of States. A sum of floats also keeps what each addition lost (Knuth's two-sum), so that its
+// error does not grow with the run's length.
+template <class R> struct Running {
+    using State = typename R::State;
+    State sum = R::identity(), lost = R::identity();
+
+    __device__ void add(State x)
+    {
+        const State next = R::combine(sum, x);
+        if constexpr (R::ADDS) lost = lost + ((sum - (next - (next - sum))) + (x - (next - sum)));
+        sum = next;
+    }
+
+    __device__ State total() const
+    {
+        if constexpr (R::ADDS) return sum + finite_or_zero(lost);
+        else return sum;
+    }
+};
+
+} // namespace kiln

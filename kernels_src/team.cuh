@@ -1,0 +1,94 @@
+// How reductions and GEMV share out a sum, and join its parts in a fixed order.
+//
+// A slot is the few results that one thread works on. Neighbouring threads take neighbouring slots, `lanes` of them;
+// `depth` threads of a block, and `splits` blocks, share each slot's sum; the rest of the block takes further slots.
+#pragma once
+#include "collective.cuh"
+#include "pack.cuh"
+
+namespace kiln {
+
+template <class State, int N> struct alignas(N * sizeof(State) % 16 ? alignof(State) : 16) Several {
+    State of[N];
+};
+
+struct Team {
+    i64 tiles;      // a tile is one block's slots
+    u32 *tickets;   // one for each tile; zero before and after
+    char *partials; // each block's results, when split
+    int lane_bits, depth_bits, splits;
+    int early; // prefetch this many steps of the sum while the previous kernel is running
+
+    __device__ int member() const
+    {
+        return threadIdx.x >> lane_bits & ((1 << depth_bits) - 1);
+    }
+
+    __device__ int slot_in_block() const
+    {
+        return (threadIdx.x >> (lane_bits + depth_bits) << lane_bits) + (threadIdx.x & ((1 << lane_bits) - 1));
+    }
+
+    __device__ i64 slot(i64 tile) const
+    {
+        return tile * (blockDim.x >> depth_bits) + slot_in_block();
+    }
+
+    // This thread takes the sum's steps first(), first() + stride(), ...
+    __device__ int first() const
+    {
+        return (splits > 1 ? blockIdx.y << depth_bits : 0) + member();
+    }
+
+    __device__ int stride() const
+    {
+        return splits << depth_bits;
+    }
+
+    template <class R, class State, int N>
+    __device__ static void combine(Several<State, N> &mine, const Several<State, N> other)
+    {
+#pragma unroll
+        for (int i = 0; i < N; i++) mine.of[i] = R::combine(mine.of[i], other.of[i]);
+    }
+
+    // Member 0 gets the block's result: first through shared memory into one warp, then by shuffles.
+    template <class R, class Part> __device__ void join_members(Part &mine) const
+    {
+        const int lanes = 1 << lane_bits, group = lanes << depth_bits, span = max(lanes, 32);
+        if (group > span) {
+            Part *all = (Part *)shared_memory() + threadIdx.x;
+            *all = mine;
+            __syncthreads();
+            if ((threadIdx.x & (group - 1)) < span)
+#pragma unroll 4
+                for (int k = span; k < group; k += span) combine<R>(mine, all[k]);
+        }
+#pragma unroll
+        for (int step = 16; step > 0; step /= 2)
+            if (step >= lanes && step < group) combine<R>(mine, shuffle_xor(mine, step));
+    }
+
+    // The whole block calls this. It is true in the threads that then hold a slot's final result.
+    template <class R, class State, int N> __device__ bool join(i64 tile, Several<State, N> &mine) const
+    {
+        if (tile != blockIdx.x) __syncthreads(); // the previous tile's shared memory
+        join_members<R>(mine);
+        if (splits == 1) return member() == 0;
+
+        const int slots = blockDim.x >> depth_bits;
+        Several<State, N> *parts = (Several<State, N> *)partials + tile * splits * slots + slot_in_block();
+        if (member() == 0) parts[blockIdx.y * slots] = mine;
+        __syncthreads();
+        if (!__syncthreads_or(threadIdx.x == 0 && draw_ticket(tickets + tile, splits - 1) == splits - 1)) return false;
+
+#pragma unroll
+        for (int i = 0; i < N; i++) mine.of[i] = R::identity();
+#pragma unroll 4
+        for (int split = member(); split < splits; split += 1 << depth_bits) combine<R>(mine, parts[split * slots]);
+        join_members<R>(mine);
+        return member() == 0;
+    }
+};
+
+} // namespace kiln

@@ -1,0 +1,78 @@
+#include "jit/bundle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define KIND "bundle"
+enum { VERSION = 1 };
+
+kiln_status kiln__bundle_add(kiln__bundle *bundle, kiln__entry *entry)
+{
+    KILN_TRY(kiln__entry_status(entry));
+    kiln__entry *grown = realloc(bundle->entries, (size_t)(bundle->count + 1) * sizeof *grown);
+    if (!grown) return KILN_NO_HOST_MEMORY();
+    bundle->entries = grown;
+    grown[bundle->count++] = *entry;
+    *entry = (kiln__entry){0};
+    return KILN_OK;
+}
+
+static void shorten(kiln__bundle *bundle, int count)
+{
+    while (bundle->count > count) kiln__entry_free(&bundle->entries[--bundle->count]);
+}
+
+kiln_status kiln__bundle_decode(kiln__bundle *bundle, kiln__span file, const char *name)
+{
+    kiln__span rest;
+    const char *damage = kiln__open_file(file, KIND, VERSION, &rest);
+    const int before = bundle->count;
+    kiln_status status = KILN_OK;
+    while (!damage && status == KILN_OK && rest.length) {
+        kiln__entry entry = {0};
+        if (kiln__entry_read(&rest, &entry)) status = kiln__bundle_add(bundle, &entry);
+        else damage = "a kernel in it is malformed";
+        kiln__entry_free(&entry);
+    }
+    if (damage) status = KILN_FAIL(KILN_ERR_FILE, "cannot use %s as a bundle: %s", name, damage);
+    if (status != KILN_OK) shorten(bundle, before);
+    return status;
+}
+
+void kiln__bundle_encode(const kiln__bundle *bundle, kiln__text *file)
+{
+    kiln__begin_file(file, KIND, VERSION);
+    for (int i = 0; i < bundle->count; i++) kiln__entry_write(&bundle->entries[i], file);
+    kiln__seal_file(file);
+}
+
+void kiln__bundle_free(kiln__bundle *bundle)
+{
+    shorten(bundle, 0);
+    free(bundle->entries);
+    bundle->entries = NULL;
+}
+
+static bool same_part(const kiln__entry *a, const kiln__entry *b, kiln__part part)
+{
+    return a->part[part].length == b->part[part].length &&
+           memcmp(kiln__part_text(a, part), kiln__part_text(b, part), a->part[part].length) == 0;
+}
+
+kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wanted, int capability)
+{
+    kiln__match best = {0};
+    int best_rank = 0;
+    for (int i = 0; i < bundle->count; i++) {
+        const kiln__entry *entry = &bundle->entries[i];
+        const int arch = kiln__entry_arch(entry);
+        if (arch > capability || !same_part(entry, wanted, PART_RECIPE)) continue;
+        const kiln__match match = {entry, same_part(entry, wanted, PART_SOURCE),
+                                   entry->part[PART_CUBIN].length && arch / 10 == capability / 10};
+        const int rank = (match.current << 17) + (match.native << 16) + arch;
+        if (rank < best_rank) continue;
+        best = match;
+        best_rank = rank;
+    }
+    return best;
+}

@@ -1,0 +1,28 @@
+/* A bundle: compiled kernels for several architectures in one file (docs/cache.md). */
+#pragma once
+
+#include "jit/entry.h"
+
+enum { KILN_MAX_BUNDLE_BYTES = 1 << 30 };
+
+/* Start it zeroed. */
+typedef struct {
+    kiln__entry *entries;
+    int count;
+} kiln__bundle;
+
+/* Adds all the kernels of a file, or none. `name` is the file's, for the message. */
+kiln_status kiln__bundle_decode(kiln__bundle *bundle, kiln__span file, const char *name);
+void kiln__bundle_encode(const kiln__bundle *bundle, kiln__text *file);
+/* Takes over the entry's parts, and leaves it zeroed. */
+kiln_status kiln__bundle_add(kiln__bundle *bundle, kiln__entry *entry);
+void kiln__bundle_free(kiln__bundle *bundle);
+
+typedef struct {
+    const kiln__entry *entry; /* NULL if the bundle has nothing for this recipe that this GPU can run */
+    bool current;             /* it was compiled from the very source that is wanted */
+    bool native;              /* it has a cubin for this GPU, and not just PTX */
+} kiln__match;
+
+/* The best entry with the recipe of `wanted`. */
+kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wanted, int capability);

@@ -1,0 +1,175 @@
+#include "jit/compile.h"
+
+#include "base/system.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *const common_options[] = {"--modify-stack-limit=false", "--ptxas-options=-v"};
+
+kiln__hash kiln__hash_common_options(kiln__hash before)
+{
+    for (int i = 0; i < KILN_COUNT_OF(common_options); i++)
+        before = kiln__hash_more(before, common_options[i], strlen(common_options[i]));
+    return before;
+}
+
+kiln__target kiln__choose_target(const int *archs, int count, int capability)
+{
+    int best = 0;
+    for (int i = 0; i < count && archs[i] <= capability; i++) best = archs[i];
+    return (kiln__target){best, best / 10 == capability / 10};
+}
+
+/* NVRTC borrows these signals while it compiles, and hands them back with their flags changed. */
+static void guard_signals(bool entering)
+{
+    static const int borrowed[] = {SIGINT, SIGTERM, SIGXFSZ};
+    static struct sigaction saved[KILN_COUNT_OF(borrowed)];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int compiling;
+    pthread_mutex_lock(&lock);
+    if (entering ? compiling++ == 0 : --compiling == 0)
+        for (int i = 0; i < KILN_COUNT_OF(borrowed); i++)
+            sigaction(borrowed[i], entering ? NULL : &saved[i], entering ? &saved[i] : NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+typedef struct {
+    const kiln__nvrtc *nvrtc;
+    kiln__entry *entry;
+    nvrtcResult result;
+} compile_job;
+
+static nvrtcResult fetch(nvrtcProgram program, nvrtcResult (*size)(nvrtcProgram, size_t *),
+                         nvrtcResult (*get)(nvrtcProgram, char *), bool ends_in_nul, kiln__text *part)
+{
+    size_t bytes = 0;
+    const nvrtcResult result = size(program, &bytes);
+    if (result != NVRTC_SUCCESS) return result;
+    char *space = kiln__text_extend(part, bytes - (ends_in_nul && bytes));
+    return !space ? NVRTC_ERROR_OUT_OF_MEMORY : bytes ? get(program, space) : NVRTC_SUCCESS;
+}
+
+/* A list of strings, as NVRTC takes them. */
+typedef struct {
+    kiln__text pointers;
+    int count;
+} string_list;
+
+static void append(string_list *list, const char *string)
+{
+    kiln__text_add(&list->pointers, &string, sizeof string);
+    list->count++;
+}
+
+static const char *const *strings(const string_list *list)
+{
+    return (const char *const *)list->pointers.data;
+}
+
+/* Ends the span, which lies in writable memory, with a NUL. */
+static const char *terminate(kiln__span span)
+{
+    ((char *)span.data)[span.length] = '\0';
+    return span.data;
+}
+
+static nvrtcResult build(const compile_job *job, nvrtcProgram program, const string_list *options)
+{
+    const kiln__nvrtc *nvrtc = job->nvrtc;
+    kiln__text *part = job->entry->part;
+    const char *name = kiln__part_text(job->entry, PART_NAME);
+    nvrtcResult result = nvrtc->AddNameExpression(program, name);
+    if (result != NVRTC_SUCCESS) return result;
+    guard_signals(true);
+    result = nvrtc->CompileProgram(program, options->count, strings(options));
+    guard_signals(false);
+    const nvrtcResult logged = fetch(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, true, &part[PART_LOG]);
+
+    const char *symbol = NULL;
+    if (result == NVRTC_SUCCESS) result = logged;
+    if (result == NVRTC_SUCCESS) result = fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, true, &part[PART_PTX]);
+    if (result == NVRTC_SUCCESS) result = fetch(program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, false, &part[PART_CUBIN]);
+    if (result == NVRTC_SUCCESS) result = nvrtc->GetLoweredName(program, name, &symbol);
+    if (result == NVRTC_SUCCESS) kiln__text_format(&part[PART_SYMBOL], "%s", symbol);
+    return result;
+}
+
+/* Splits `lines` in place. */
+static void list_options(const compile_job *job, kiln__text *lines, string_list *options)
+{
+    kiln__text_format(lines, "-arch=%s\n%s", kiln__part_text(job->entry, PART_TARGET),
+                      kiln__part_text(job->entry, PART_OPTIONS));
+    for (int i = 0; i < KILN_COUNT_OF(common_options); i++) append(options, common_options[i]);
+    /* From 12.9 on, NVRTC's own cache would call cuInit, after which the process cannot fork. */
+    if (job->nvrtc->major * 100 + job->nvrtc->minor >= 1209) append(options, "--no-cache");
+    char *rest = lines->data;
+    for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n"))
+        if (*line) append(options, line);
+}
+
+static void *run_job(void *argument)
+{
+    compile_job *job = argument;
+    kiln__text files = {0}, lines = {0};
+    string_list names = {0}, texts = {0}, options = {0};
+    list_options(job, &lines, &options);
+    kiln__text_add(&files, job->entry->part[PART_SOURCE].data, job->entry->part[PART_SOURCE].length);
+    for (kiln__span rest = kiln__span_of(&files), name, body; kiln__next_section(&rest, &name, &body);) {
+        append(&names, terminate(name));
+        append(&texts, terminate(body));
+    }
+
+    nvrtcProgram program = NULL;
+    kiln__text *const used[] = {&files, &lines, &names.pointers, &texts.pointers, &options.pointers};
+    job->result = names.count ? NVRTC_SUCCESS : NVRTC_ERROR_INVALID_INPUT;
+    for (int i = 0; i < KILN_COUNT_OF(used); i++)
+        if (used[i]->failed) job->result = NVRTC_ERROR_OUT_OF_MEMORY;
+    if (job->result == NVRTC_SUCCESS)
+        job->result = job->nvrtc->CreateProgram(&program, strings(&texts)[0], strings(&names)[0], names.count - 1,
+                                                strings(&texts) + 1, strings(&names) + 1);
+    if (job->result == NVRTC_SUCCESS) {
+        job->result = build(job, program, &options);
+        job->nvrtc->DestroyProgram(&program);
+    }
+    for (int i = 0; i < KILN_COUNT_OF(used); i++) kiln__text_free(used[i]);
+    return NULL;
+}
+
+static kiln_status explain(const compile_job *job)
+{
+    const kiln__entry *entry = job->entry;
+    KILN_TRY(kiln__entry_status(entry));
+    switch (job->result) {
+    case NVRTC_SUCCESS: return KILN_OK;
+    case NVRTC_ERROR_OUT_OF_MEMORY: return KILN_NO_HOST_MEMORY();
+    case NVRTC_ERROR_BUILTIN_OPERATION_FAILURE:
+        return KILN_FAIL(KILN_ERR_NO_COMPILER,
+                         "NVRTC cannot open libnvrtc-builtins.so.%d.%d; put that file beside libnvrtc.so.%d",
+                         job->nvrtc->major, job->nvrtc->minor, job->nvrtc->major);
+    default:
+        return KILN_FAIL(KILN_ERR_COMPILE, "%s did not compile for %s (%s):\n%s", kiln__part_text(entry, PART_NAME),
+ kiln__part_text(entry, PART_TARGET), job->nvrtc->GetErrorString(job->result), kiln__part_text(entry, PART_LOG));
+    }
+}
+
+kiln_status kiln__compile(const kiln__nvrtc *nvrtc, int capability, kiln__entry *entry)
+{
+    const kiln__target target = kiln__choose_target(nvrtc->archs, nvrtc->arch_count, capability);
+    if (!target.arch)
+        return KILN_FAIL(KILN_ERR_NO_COMPILER, "NVRTC %d.%d compiles for sm_%d and later, not for sm_%d%s", nvrtc->major,
+                         nvrtc->minor, nvrtc->archs[0], capability,
+                         nvrtc->major > 12 ? "; set KILN_NVRTC to an NVRTC 12" : "");
+    kiln__text_format(&entry->part[PART_TARGET], "%s_%d", target.cubin ? "sm" : "compute", target.arch);
+    kiln__text_format(&entry->part[PART_COMPILER], "NVRTC %d.%d", nvrtc->major, nvrtc->minor);
+
+    compile_job job = {nvrtc, entry, NVRTC_SUCCESS};
+    KILN_TRY(explain(&job));
+    pthread_t thread; /* NVRTC overflows small stacks, and the caller's is unknown */
+    if (!kiln__thread_start(&thread, run_job, &job))
+        return KILN_FAIL(KILN_ERR_NOMEM, "cannot start a thread to compile on; check the limits on threads and memory");
+    pthread_join(thread, NULL);
+    return explain(&job);
+}

@@ -1,0 +1,17 @@
+/* Source to PTX and cubin, by NVRTC. */
+#pragma once
+
+#include "cuda/nvrtc.h"
+#include "jit/entry.h"
+
+typedef struct {
+    int arch;   /* 0 if this NVRTC cannot serve the GPU */
+    bool cubin; /* or else only PTX, for the driver to compile */
+} kiln__target;
+
+/* The best that a compiler with these ascending architectures can do for a GPU of this capability. */
+kiln__target kiln__choose_target(const int *archs, int count, int capability);
+/* Of the options that every compile gets, for the cache's key. */
+kiln__hash kiln__hash_common_options(kiln__hash before);
+/* Fills the entry's outputs from its inputs. Any thread may call this, whatever its stack. */
+kiln_status kiln__compile(const kiln__nvrtc *nvrtc, int capability, kiln__entry *entry);

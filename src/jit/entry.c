@@ -1,0 +1,63 @@
+#include "jit/entry.h"
+
+#include "base/system.h"
+
+#include <string.h>
+
+static const char *const part_names[PART_COUNT] = {"name",     "recipe", "options", "source", "target",
+                                                   "compiler", "symbol", "log",     "ptx",    "cubin"};
+
+kiln_status kiln__entry_status(const kiln__entry *entry)
+{
+    for (int i = 0; i < PART_COUNT; i++) KILN_TRY(kiln__text_status(&entry->part[i]));
+    return KILN_OK;
+}
+
+void kiln__entry_copy(kiln__entry *to, const kiln__entry *from, kiln__part first, kiln__part end)
+{
+    for (int i = first; i < (int)end; i++) {
+        kiln__text_free(&to->part[i]);
+        kiln__text_add(&to->part[i], from->part[i].data, from->part[i].length);
+        to->part[i].failed |= from->part[i].failed;
+    }
+}
+
+void kiln__entry_free(kiln__entry *entry)
+{
+    for (int i = 0; i < PART_COUNT; i++) kiln__text_free(&entry->part[i]);
+}
+
+kiln__hash kiln__entry_hash(const kiln__entry *entry)
+{
+    kiln__hash hash = {0, 0};
+    for (int i = 0; i < PART_FIRST_OUTPUT; i++) hash = kiln__hash_more(hash, entry->part[i].data, entry->part[i].length);
+    return hash;
+}
+
+int kiln__entry_arch(const kiln__entry *entry)
+{
+    const char *separator = strchr(kiln__part_text(entry, PART_TARGET), '_');
+    int64_t arch;
+    return separator && kiln__parse_count(separator + 1, INT16_MAX, &arch) ? (int)arch : 0;
+}
+
+bool kiln__entry_is_own(const kiln__entry *entry)
+{
+    kiln__span recipe = kiln__span_of(&entry->part[PART_RECIPE]), name, body;
+    return kiln__next_section(&recipe, &name, &body) && kiln__span_is(name, KILN_OWN_RECIPE);
+}
+
+void kiln__entry_write(const kiln__entry *entry, kiln__text *file)
+{
+    for (int i = 0; i < PART_COUNT; i++) kiln__add_section(file, part_names[i], kiln__span_of(&entry->part[i]));
+}
+
+bool kiln__entry_read(kiln__span *rest, kiln__entry *entry)
+{
+    for (int i = 0; i < PART_COUNT; i++) {
+        kiln__span name, body;
+        if (!kiln__next_section(rest, &name, &body) || !kiln__span_is(name, part_names[i])) return false;
+        kiln__text_add(&entry->part[i], body.data, body.length);
+    }
+    return true;
+}

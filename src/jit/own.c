@@ -1,0 +1,71 @@
+#include "jit/own.h"
+
+#include "jit/source.h"
+
+#include <string.h>
+
+/* These would bring in files that the cache's key does not know, or code for another GPU. */
+static const struct {
+    const char *prefix, *remedy;
+} barred_options[] = {{"-I", "use include_paths"},
+                      {"-include", "use include_paths, or #include the file"},
+                      {"-pre-include", "#include the file"},
+                      {"-arch", "kiln compiles for the device in use"},
+                      {"-gpu-architecture", "kiln compiles for the device in use"}};
+
+static kiln_status add_option(kiln__text *lines, const char *prefix, const char *text)
+{
+    if (!*text || strpbrk(text, "\r\n"))
+        return KILN_BAD_ARG("the %s \"%s\" is empty or has a line end; give one in each string",
+                            *prefix ? "define" : "option", text);
+    const char *bare = text + strspn(text, " \t");
+    bare += strncmp(bare, "--", 2) == 0;
+    for (int i = 0; i < KILN_COUNT_OF(barred_options) && !*prefix; i++)
+        if (strncmp(bare, barred_options[i].prefix, strlen(barred_options[i].prefix)) == 0)
+            return KILN_BAD_ARG("the option %s is not allowed: %s", text, barred_options[i].remedy);
+    kiln__text_format(lines, "%s%s\n", prefix, text);
+    return KILN_OK;
+}
+
+static void add_clean_section(kiln__text *recipe, const char *name, const char *source)
+{
+    kiln__text clean = {0};
+    kiln__add_clean_source(&clean, source);
+    kiln__add_section(recipe, name, kiln__span_of(&clean));
+    recipe->failed |= clean.failed;
+    kiln__text_free(&clean);
+}
+
+static kiln_status describe(const kiln_kernel_desc *desc, const char *source, const char *toolkit, kiln__entry *entry)
+{
+    kiln__text *options = &entry->part[PART_OPTIONS], *recipe = &entry->part[PART_RECIPE];
+    kiln__text_format(&entry->part[PART_NAME], "%s", desc->name);
+    for (const char *const *define = desc->defines; define && *define; define++) KILN_TRY(add_option(options, "-D", *define));
+    for (const char *const *option = desc->options; option && *option; option++) KILN_TRY(add_option(options, "", *option));
+
+    kiln__add_string_section(recipe, KILN_OWN_RECIPE, desc->name);
+    kiln__add_section(recipe, "options", kiln__span_of(options));
+    add_clean_section(recipe, "source", source);
+    for (const kiln_header *header = desc->headers; header && header->name; header++) {
+        if (!header->text) return KILN_BAD_ARG("the text of the header \"%s\" is NULL", header->name);
+        KILN_TRY(kiln__check_reserved("a header", header->reserved, sizeof header->reserved));
+        kiln__add_string_section(recipe, "header", header->name);
+        add_clean_section(recipe, "text", header->text);
+    }
+    const kiln__search search = {desc->path, desc->headers, desc->include_paths, toolkit};
+    KILN_TRY(kiln__gather_source(&entry->part[PART_SOURCE], source, &search));
+    return kiln__entry_status(entry);
+}
+
+kiln_status kiln__describe_own(const kiln_kernel_desc *desc, const char *toolkit, kiln__entry *entry)
+{
+    KILN_REQUIRE(desc);
+    KILN_TRY(kiln__check_reserved("desc", desc->reserved, sizeof desc->reserved));
+    if (!desc->name || !*desc->name) return KILN_BAD_ARG("desc.name is not set; name a __global__ function of the source");
+    if (!desc->source == !desc->path) return KILN_BAD_ARG("set one of desc.source and desc.path");
+    kiln__text file = {0};
+    kiln_status status = desc->path ? kiln__read_source(&file, desc->path) : KILN_OK;
+    if (status == KILN_OK) status = describe(desc, desc->path ? kiln__string(&file) : desc->source, toolkit, entry);
+    kiln__text_free(&file);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* The container of cache entries, bundles, sources and recipes: named runs of bytes, each written as the line
+ * "== NAME BYTES", the bytes, and a line end. Text in it stays readable (docs/cache.md). */
+#pragma once
+
+#include "base/text.h"
+
+typedef struct {
+    const char *data;
+    size_t length;
+} kiln__span;
+
+static inline kiln__span kiln__span_of(const kiln__text *text)
+{
+    return (kiln__span){kiln__string(text), text->length};
+}
+
+bool kiln__span_is(kiln__span span, const char *string);
+
+void kiln__add_section(kiln__text *text, const char *name, kiln__span body);
+void kiln__add_string_section(kiln__text *text, const char *name, const char *body);
+/* Takes the first section off `*rest`. False, with `*rest` unchanged, at the end or if it is malformed. */
+bool kiln__next_section(kiln__span *rest, kiln__span *name, kiln__span *body);
+
+/* A file is the line "kiln KIND VERSION", sections, and the checksum of all that. */
+void kiln__begin_file(kiln__text *file, const char *kind, int version);
+void kiln__seal_file(kiln__text *file);
+/* Finds a file's sections. Returns NULL, or what is wrong with it. */
+const char *kiln__open_file(kiln__span file, const char *kind, int version, kiln__span *sections);

@@ -1,0 +1,80 @@
+/* Recording a stream's work, and replaying it. What a graph needs kept alive is in capture.c. */
+#include "runtime/capture.h"
+
+#include <stdlib.h>
+
+struct kiln_graph {
+    kiln_context *context;
+    CUgraphExec executable;
+};
+
+static kiln_status begin(const kiln_stream *s)
+{
+    bool capturing;
+    KILN_TRY(kiln__is_capturing(s, &capturing));
+    if (capturing) return KILN_FAIL(KILN_ERR_STATE, "the stream is being recorded already; end that first");
+    if (!s->cuda) return KILN_BAD_ARG("the legacy stream cannot be recorded; use one from kiln_stream_create");
+    /* Relaxed, so that the rest of the program, on any thread, may go on allocating. */
+    return KILN_CU(&s->context->cu, StreamBeginCapture, s->cuda, CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+static kiln_status instantiate(kiln_context *ctx, CUgraph recorded, kiln_graph **graph)
+{
+    KILN_REQUIRE(graph);
+    kiln_graph *made = calloc(1, sizeof *made);
+    if (!made) return KILN_NO_HOST_MEMORY();
+    made->context = ctx;
+    const kiln_status status = KILN_CU(&ctx->cu, GraphInstantiateWithFlags, &made->executable, recorded, 0);
+    if (status == KILN_OK) *graph = made;
+    else free(made);
+    return status;
+}
+
+static kiln_status end(const kiln_stream *s, kiln_graph **graph)
+{
+    if (graph) *graph = NULL;
+    const kiln__driver *cu = &s->context->cu;
+    CUgraph recorded = NULL;
+    const CUresult result = cu->StreamEndCapture(s->cuda, &recorded);
+    if (result == CUDA_ERROR_ILLEGAL_STATE)
+        return KILN_FAIL(KILN_ERR_STATE, "the stream is not being recorded; call kiln_graph_begin first");
+    KILN_TRY(kiln__driver_status(cu, "cuStreamEndCapture", result));
+    const kiln_status status = instantiate(s->context, recorded, graph);
+    cu->GraphDestroy(recorded);
+    return status;
+}
+
+static kiln_status replay(kiln_stream *s, const kiln_graph *graph)
+{
+    KILN_REQUIRE(graph);
+    if (graph->context != s->context) return KILN_BAD_ARG("the graph was recorded in another context; launch it there");
+    KILN_TRY(kiln__refuse_capture(s));
+    KILN_TRY(KILN_CU(&s->context->cu, GraphLaunch, graph->executable, s->cuda));
+    return s->context->check ? kiln__sync(s) : KILN_OK;
+}
+
+kiln_status kiln_graph_begin(kiln_stream *s)
+{
+    return KILN_ON_STREAM(s, begin(s));
+}
+
+kiln_status kiln_graph_end(kiln_stream *s, kiln_graph **graph)
+{
+    return KILN_ON_STREAM(s, end(s, graph));
+}
+
+kiln_status kiln_graph_launch(kiln_stream *s, kiln_graph *graph)
+{
+    return KILN_ON_STREAM(s, replay(s, graph));
+}
+
+void kiln_graph_destroy(kiln_graph *graph)
+{
+    if (!graph) return;
+    if (kiln__enter(graph->context)) {
+        graph->context->cu.GraphExecDestroy(graph->executable);
+        kiln__reap_holds(graph->context);
+    }
+    kiln__restore_current();
+    free(graph);
+}

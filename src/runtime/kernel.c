@@ -1,0 +1,149 @@
+#include "runtime/kernel.h"
+
+#include "base/system.h"
+#include "runtime/module.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const size_t compared_bytes = offsetof(kiln__key, detail);
+
+static kiln_kernel **link_to(kiln_context *ctx, const kiln__key *key)
+{
+    kiln_kernel **link = &ctx->kernels[kiln__hash_of(key, compared_bytes).low % KILN_KERNEL_BUCKETS];
+    while (*link && memcmp(&(*link)->key, key, compared_bytes) != 0) link = &(*link)->next;
+    return link;
+}
+
+static void destroy(kiln_kernel *kernel)
+{
+    kiln__unload_module(kernel);
+    free(kernel->refusal);
+    free(kernel);
+}
+
+/* With the lock held: takes the least recently used kernel out of the table, if more than allowed have no holder. */
+static kiln_kernel *take_surplus(kiln_context *ctx)
+{
+    kiln_kernel **oldest = NULL;
+    int idle = 0;
+    for (int i = 0; i < KILN_KERNEL_BUCKETS; i++)
+        for (kiln_kernel **link = &ctx->kernels[i]; *link; link = &(*link)->next) {
+            if ((*link)->holders) continue;
+            idle++;
+            if (!oldest || (*link)->used < (*oldest)->used) oldest = link;
+        }
+    if (!oldest || idle < ctx->max_kernels) return NULL;
+    kiln_kernel *surplus = *oldest;
+    *oldest = surplus->next;
+    ctx->loaded_kernels -= surplus->ready;
+    return surplus;
+}
+
+static void make_room(kiln_context *ctx)
+{
+    for (;;) {
+        pthread_mutex_lock(&ctx->lock);
+        kiln_kernel *surplus = take_surplus(ctx);
+        pthread_mutex_unlock(&ctx->lock);
+        if (!surplus) return;
+        destroy(surplus);
+    }
+}
+
+/* With the lock held. The only failure that is remembered is the lack of a compiler, since a program that runs from
+ * a bundle meets that on every call that a general kernel serves. */
+static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln__key *key)
+{
+    while (kernel->loading) pthread_cond_wait(&ctx->settled, &ctx->lock);
+    if (kernel->ready) {
+        atomic_fetch_add_explicit(&ctx->memory_hits, 1, memory_order_relaxed);
+        return KILN_OK;
+    }
+    const int bundled = kiln__jit_bundled(ctx->jit);
+    if (kernel->refusal && kernel->refused_at == bundled) return KILN_FAIL(KILN_ERR_NO_COMPILER, "%s", kernel->refusal);
+
+    kernel->loading = true;
+    kernel->key.detail = key->detail;
+    pthread_mutex_unlock(&ctx->lock);
+    make_room(ctx);
+    const kiln_status status = kiln__load_module(kernel);
+    pthread_mutex_lock(&ctx->lock);
+    free(kernel->refusal);
+    kernel->refusal = status == KILN_ERR_NO_COMPILER && bundled ? strdup(kiln_last_error()) : NULL;
+    kernel->refused_at = bundled;
+    kernel->loading = false;
+    kernel->ready = status == KILN_OK;
+    ctx->loaded_kernels += kernel->ready;
+    pthread_cond_broadcast(&ctx->settled);
+    return status;
+}
+
+kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel)
+{
+    pthread_mutex_lock(&ctx->lock);
+    kiln_kernel **link = link_to(ctx, key), *found = *link;
+    if (!found) {
+        found = *link = calloc(1, sizeof *found);
+        if (found) *found = (kiln_kernel){.key = *key, .context = ctx};
+    }
+    if (found) found->holders++;
+    const kiln_status status = found ? make_ready(ctx, found, key) : KILN_NO_HOST_MEMORY();
+    pthread_mutex_unlock(&ctx->lock);
+    if (status == KILN_OK) *kernel = found;
+    else kiln__hold_kernel(found, -1);
+    return status;
+}
+
+void kiln__hold_kernel(kiln_kernel *kernel, int change)
+{
+    if (!kernel) return;
+    kiln_context *ctx = kernel->context;
+    pthread_mutex_lock(&ctx->lock);
+    kernel->holders += change;
+    kernel->used = ++ctx->uses;
+    pthread_mutex_unlock(&ctx->lock);
+}
+
+kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key)
+{
+    if (s->kernel && memcmp(&s->kernel->key, key, compared_bytes) == 0) {
+        atomic_fetch_add_explicit(&s->context->memory_hits, 1, memory_order_relaxed);
+        return KILN_OK;
+    }
+    kiln_kernel *before = s->kernel;
+    KILN_TRY(kiln__acquire_kernel(s->context, key, &s->kernel));
+    kiln__hold_kernel(before, -1);
+    return KILN_OK;
+}
+
+typedef struct {
+    kiln_context *context;
+    const kiln__key *keys;
+} preload_job;
+
+static kiln_status preload(void *argument, int index)
+{
+    const preload_job *job = argument;
+    kiln_kernel *kernel = NULL;
+    if (!kiln__enter(job->context)) return kiln__last_status();
+    const kiln_status status = kiln__acquire_kernel(job->context, &job->keys[index], &kernel);
+    kiln__hold_kernel(kernel, -1);
+    kiln__restore_current();
+    return status;
+}
+
+kiln_status kiln__preload_kernels(kiln_context *ctx, int count, const kiln__key *keys)
+{
+    return kiln__in_parallel(count, preload, &(preload_job){ctx, keys});
+}
+
+void kiln__unload_kernels(kiln_context *ctx)
+{
+    for (int i = 0; i < KILN_KERNEL_BUCKETS; i++)
+        while (ctx->kernels[i]) {
+            kiln_kernel *kernel = ctx->kernels[i];
+            ctx->kernels[i] = kernel->next;
+            destroy(kernel);
+        }
+}

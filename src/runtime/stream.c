@@ -1,0 +1,102 @@
+#include "runtime/capture.h"
+#include "runtime/kernel.h"
+
+#include <stdlib.h>
+
+kiln_status kiln__stream_new(kiln_context *ctx, const CUstream *given, kiln_stream **s)
+{
+    KILN_REQUIRE(s);
+    *s = NULL;
+    kiln_stream *made = calloc(1, sizeof *made);
+    if (!made) return KILN_NO_HOST_MEMORY();
+    made->context = ctx;
+    made->owned = !given;
+    made->cuda = given ? *given : NULL;
+    const kiln_status status = given ? KILN_OK : KILN_CU(&ctx->cu, StreamCreate, &made->cuda, CU_STREAM_NON_BLOCKING);
+    if (status != KILN_OK) {
+        free(made);
+        return status;
+    }
+    pthread_mutex_lock(&ctx->lock);
+    made->next = ctx->streams;
+    ctx->streams = made;
+    pthread_mutex_unlock(&ctx->lock);
+    *s = made;
+    return KILN_OK;
+}
+
+void kiln__stream_delete(kiln_stream *s)
+{
+    kiln_context *ctx = s->context;
+    kiln__sync(s); /* a failure must not stop the clean-up */
+    const CUstreamCaptureMode mode = kiln__relax_capture(ctx);
+    if (s->scratch) ctx->cu.MemFree(s->scratch);
+    if (s->owned) ctx->cu.StreamDestroy(s->cuda);
+    kiln__restore_capture(ctx, mode);
+    kiln__hold_kernel(s->kernel, -1);
+
+    pthread_mutex_lock(&ctx->lock);
+    kiln_stream **link = &ctx->streams;
+    while (*link != s) link = &(*link)->next;
+    *link = s->next;
+    pthread_mutex_unlock(&ctx->lock);
+    free(s);
+}
+
+kiln_status kiln__sync(kiln_stream *s)
+{
+    KILN_TRY(kiln__refuse_capture(s));
+    return KILN_CU(&s->context->cu, StreamSynchronize, s->cuda);
+}
+
+static kiln_status wait_for(const kiln_stream *s, const kiln_stream *other)
+{
+    KILN_REQUIRE(other);
+    const kiln__driver *cu = &s->context->cu;
+    if (other->context->cuda != s->context->cuda)
+        return KILN_BAD_ARG("`other` is on another CUDA context; wait for it with kiln_sync");
+    CUevent event;
+    KILN_TRY(KILN_CU(cu, EventCreate, &event, CU_EVENT_DISABLE_TIMING));
+    kiln_status status = KILN_CU(cu, EventRecord, event, other->cuda);
+    if (status == KILN_OK) status = KILN_CU(cu, StreamWaitEvent, s->cuda, event, 0);
+    cu->EventDestroy(event);
+    return status;
+}
+
+kiln_stream *kiln_default_stream(kiln_context *ctx)
+{
+    return ctx ? ctx->default_stream : NULL;
+}
+
+kiln_status kiln_stream_create(kiln_context *ctx, kiln_stream **s)
+{
+    return KILN_IN_CONTEXT(ctx, kiln__stream_new(ctx, NULL, s));
+}
+
+kiln_status kiln_stream_wrap(kiln_context *ctx, void *cuda_stream, kiln_stream **s)
+{
+    CUstream given = cuda_stream;
+    return KILN_IN_CONTEXT(ctx, kiln__stream_new(ctx, &given, s));
+}
+
+void kiln_stream_destroy(kiln_stream *s)
+{
+    if (!s || s == s->context->default_stream || !kiln__enter(s->context)) return;
+    kiln__stream_delete(s);
+    kiln__restore_current();
+}
+
+void *kiln_stream_handle(kiln_stream *s)
+{
+    return s ? s->cuda : NULL;
+}
+
+kiln_status kiln_stream_wait(kiln_stream *s, kiln_stream *other)
+{
+    return KILN_ON_STREAM(s, wait_for(s, other));
+}
+
+kiln_status kiln_sync(kiln_stream *s)
+{
+    return KILN_ON_STREAM(s, kiln__sync(s));
+}

@@ -1,0 +1,184 @@
+/* Tuning the user's own kernels. It uses the public calls, as the user's callbacks do. */
+#include "base/system.h"
+#include "runtime/context.h"
+#include "runtime/race.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_CANDIDATES = 4096 };
+
+typedef struct {
+    kiln_context *context;
+    const kiln_tune_desc *desc;
+    int count, steps_done;
+    kiln_kernel **kernels;
+    bool *dropped;
+} tuning_run;
+
+static kiln_status check_space(const kiln_tune_desc *desc, int *candidates)
+{
+    KILN_REQUIRE(desc);
+    KILN_REQUIRE(desc->kernel);
+    KILN_REQUIRE(desc->params);
+    KILN_TRY(kiln__check_reserved("desc", desc->reserved, sizeof desc->reserved));
+    KILN_TRY(kiln__check_tuning_name("desc.name", desc->name, false));
+    if (strncmp(desc->name, "kiln.", 5) == 0) return KILN_BAD_ARG("desc.name starts with \"kiln.\", which is kept for kiln");
+    if (desc->size < 0) return KILN_BAD_ARG("desc.size is %" PRId64 "; it cannot be negative", desc->size);
+    if (desc->param_count < 1 || desc->param_count > KILN_MAX_TUNE_PARAMS)
+        return KILN_BAD_ARG("desc.param_count is %d; give 1 to %d", desc->param_count, KILN_MAX_TUNE_PARAMS);
+    *candidates = 1;
+    for (int k = 0; k < desc->param_count; k++) {
+        const kiln_tune_param *param = &desc->params[k];
+        KILN_TRY(kiln__check_reserved("a parameter", param->reserved, sizeof param->reserved));
+        KILN_TRY(kiln__check_tuning_name("a parameter's name", param->name, true));
+        if (param->count < 1 || !param->values) return KILN_BAD_ARG("the parameter %s has no values", param->name);
+        if (param->count > MAX_CANDIDATES / *candidates)
+            return KILN_BAD_ARG("the values make more than %d combinations; tune fewer at a time", MAX_CANDIDATES);
+        *candidates *= param->count;
+    }
+    return KILN_OK;
+}
+
+static void values_of(const kiln_tune_desc *desc, int candidate, int *values)
+{
+    for (int k = 0; k < desc->param_count; k++) {
+        values[k] = desc->params[k].values[candidate % desc->params[k].count];
+        candidate /= desc->params[k].count;
+    }
+}
+
+static kiln_status create_with(kiln_context *ctx, const kiln_tune_desc *desc, const int *values, kiln_kernel **kernel)
+{
+    char macros[KILN_MAX_TUNE_PARAMS][KILN_TUNING_NAME_BYTES + 16];
+    kiln__text list = {0};
+    for (const char *const *define = desc->kernel->defines; define && *define; define++) kiln__text_add(&list, define, sizeof *define);
+    for (int k = 0; k <= desc->param_count; k++) {
+        const char *macro = k < desc->param_count ? macros[k] : NULL;
+        if (macro) snprintf(macros[k], sizeof macros[k], "%s=%d", desc->params[k].name, values[k]);
+        kiln__text_add(&list, &macro, sizeof macro);
+    }
+    kiln_kernel_desc variant = *desc->kernel;
+    variant.defines = (const char *const *)list.data;
+    const kiln_status status = list.failed ? KILN_NO_HOST_MEMORY() : kiln_kernel_create(ctx, &variant, kernel);
+    kiln__text_free(&list);
+    return status;
+}
+
+static kiln_status compile_candidate(void *user, int candidate)
+{
+    const tuning_run *t = user;
+    int values[KILN_MAX_TUNE_PARAMS];
+    values_of(t->desc, candidate, values);
+    const kiln_status status = create_with(t->context, t->desc, values, &t->kernels[candidate]);
+    return status == KILN_ERR_COMPILE ? KILN_OK : status;
+}
+
+static kiln_status run_candidate(void *user, kiln_stream *s, int candidate)
+{
+    const tuning_run *t = user;
+    int values[KILN_MAX_TUNE_PARAMS];
+    values_of(t->desc, candidate, values);
+    return t->desc->run(t->desc->user, s, t->kernels[candidate], values);
+}
+
+static void report_step(void *user)
+{
+    tuning_run *t = user;
+    if (t->desc->progress) t->desc->progress(t->desc->user, ++t->steps_done, 2 * t->count);
+}
+
+static kiln_status drop_wrong(kiln_stream *s, tuning_run *t, int *dropped)
+{
+    int values[KILN_MAX_TUNE_PARAMS];
+    for (int i = 0; i < t->count; i++) {
+        values_of(t->desc, i, values);
+        t->dropped[i] = !t->kernels[i] || run_candidate(t, s, i) != KILN_OK ||
+                        !t->desc->verify(t->desc->user, s, t->kernels[i], values);
+        *dropped += t->dropped[i];
+        KILN_TRY(kiln_sync(s)); /* a fault ends the run: nothing works after it */
+        report_step(t);
+    }
+    if (*dropped < t->count) return KILN_OK;
+    values_of(t->desc, 0, values); /* the default says why */
+    KILN_TRY(t->kernels[0] ? run_candidate(t, s, 0) : create_with(t->context, t->desc, values, &t->kernels[0]));
+    return KILN_BAD_ARG("none of the %d candidates passed desc.verify", t->count);
+}
+
+static kiln_status find_winner(kiln_stream *s, tuning_run *t, kiln_tune_result *result)
+{
+    kiln__verdict verdict;
+    KILN_TRY(kiln__in_parallel(t->count, compile_candidate, t));
+    KILN_TRY(drop_wrong(s, t, &result->dropped));
+    KILN_TRY(kiln__run_race(s, &(kiln__race){t->count, t->dropped, run_candidate, report_step, t}, &verdict));
+    values_of(t->desc, verdict.winner, result->values);
+    result->default_us = verdict.default_us;
+    result->best_us = verdict.best_us;
+
+    kiln__winner winner = kiln__new_winner(t->context, t->desc->name, t->desc->size);
+    for (; winner.count < t->desc->param_count; winner.count++) {
+        snprintf(winner.params[winner.count].name, KILN_TUNING_NAME_BYTES, "%s", t->desc->params[winner.count].name);
+        winner.params[winner.count].value = result->values[winner.count];
+    }
+    return kiln__remember_winner(t->context, &winner);
+}
+
+static kiln_status tune(kiln_stream *s, const kiln_tune_desc *desc, kiln_tune_result *result)
+{
+    KILN_REQUIRE(s);
+    KILN_REQUIRE(result);
+    tuning_run t = {.context = s->context, .desc = desc};
+    KILN_TRY(check_space(desc, &t.count));
+    KILN_REQUIRE(desc->run);
+    KILN_REQUIRE(desc->verify);
+    KILN_TRY(kiln_sync(s));
+    *result = (kiln_tune_result){.candidates = t.count};
+    t.kernels = calloc((size_t)t.count, sizeof(kiln_kernel *));
+    t.dropped = calloc((size_t)t.count, sizeof *t.dropped);
+    const kiln_status status = t.kernels && t.dropped ? find_winner(s, &t, result) : KILN_NO_HOST_MEMORY();
+    for (int i = 0; t.kernels && i < t.count; i++) kiln_kernel_destroy(t.kernels[i]);
+    free(t.kernels);
+    free(t.dropped);
+    return status;
+}
+
+/* A winner counts only while all its values are still among the program's. */
+static bool take_values(const kiln_tune_desc *desc, const kiln__winner *winner, int *values)
+{
+    for (int k = 0; k < desc->param_count; k++) {
+        const kiln_tune_param *param = &desc->params[k];
+        if (!kiln__winner_value(winner, param->name, &values[k])) return false;
+        int i = 0;
+        while (i < param->count && param->values[i] != values[k]) i++;
+        if (i == param->count) return false;
+    }
+    return true;
+}
+
+static kiln_status create_tuned(kiln_context *ctx, const kiln_tune_desc *desc, kiln_kernel **kernel, int *values)
+{
+    KILN_REQUIRE(ctx);
+    KILN_REQUIRE(values);
+    int candidates;
+    KILN_TRY(check_space(desc, &candidates));
+    kiln__winner winner = kiln__new_winner(ctx, desc->name, desc->size);
+    if (!kiln__is_forked(ctx)) kiln__recall_winner(ctx, &winner);
+    if (take_values(desc, &winner, values)) {
+        const kiln_status status = create_with(ctx, desc, values, kernel);
+        if (status != KILN_ERR_NO_COMPILER) return status; /* a bundle may hold only the default */
+    }
+    values_of(desc, 0, values);
+    return create_with(ctx, desc, values, kernel);
+}
+
+kiln_status kiln_tune(kiln_stream *s, const kiln_tune_desc *desc, kiln_tune_result *result)
+{
+    return kiln__named(__func__, tune(s, desc, result));
+}
+
+kiln_status kiln_kernel_create_tuned(kiln_context *ctx, const kiln_tune_desc *desc, kiln_kernel **kernel, int *values)
+{
+    return kiln__named(__func__, create_tuned(ctx, desc, kernel, values));
+}
