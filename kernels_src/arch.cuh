@@ -62,11 +62,55 @@ __device__ inline u32 draw_ticket(u32 *counter, u32 last)
     return ticket;
 }
 
-// Loads that leave only a share of their lines in the L2, and mark the rest as the first to go.
-struct Retention {
-    u64 policy;
+// The compiler splits a plain wide store into words when it finds narrow ones nearby to share code with.
+__device__ inline void store_global(uint4 *address, uint4 v)
+{
+#ifdef __CUDA_ARCH__
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w) : "memory");
+#else
+    *address = v;
+#endif
+}
 
-    __device__ explicit Retention(f32 share, int mode = 0) : policy(0)
+__device__ inline void store_global(uint2 *address, uint2 v)
+{
+#ifdef __CUDA_ARCH__
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(address), "r"(v.x), "r"(v.y) : "memory");
+#else
+    *address = v;
+#endif
+}
+
+// Loads 1 to 16 bytes of global memory into `word` if `wanted`. Behind an `if`, the compiler would put each load next
+// to its use, and a thread would have only one in flight.
+template <int BYTES> __device__ inline void load_global_if(bool wanted, u32 *word, const void *address)
+{
+#ifdef __CUDA_ARCH__
+#define KILN_LOAD(type, to, from, flag, ...) \
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag ", 0; @p ld.global." type " " to ", [" from "]; }" \
+                 : __VA_ARGS__ : "l"(address), "r"((u32)wanted))
+    if constexpr (BYTES == 1) KILN_LOAD("u8", "%0", "%1", "%2", "+r"(word[0]));
+    if constexpr (BYTES == 2) KILN_LOAD("u16", "%0", "%1", "%2", "+r"(word[0]));
+    if constexpr (BYTES == 4) KILN_LOAD("u32", "%0", "%1", "%2", "+r"(word[0]));
+    if constexpr (BYTES == 8) KILN_LOAD("v2.u32", "{%0, %1}", "%2", "%3", "+r"(word[0]), "+r"(word[1]));
+    if constexpr (BYTES == 16)
+        KILN_LOAD("v4.u32", "{%0, %1, %2, %3}", "%4", "%5", "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3]));
+#undef KILN_LOAD
+#else
+    struct alignas(BYTES) Bytes {
+        char byte[BYTES];
+    };
+    if (!wanted) return;
+    const Bytes loaded = *(const Bytes *)address;
+    memcpy(word, &loaded, BYTES);
+#endif
+}
+
+// Loads of 16 bytes that leave only a share of their lines in the L2, and mark the rest as the first to go.
+struct Retention {
+    u64 policy = 0;
+
+    __device__ explicit Retention(f32 share)
     {
 #if __CUDA_ARCH__ >= 800
 #if KEEP_MODE == 1
@@ -77,24 +121,22 @@ struct Retention {
 #endif
     }
 
-    __device__ uint4 load(const uint4 *address) const
+    __device__ void load_if(bool wanted, u32 *word, const void *address) const
     {
 #if __CUDA_ARCH__ >= 800
-        uint4 v;
 #if KEEP_MODE == 1
-        asm volatile("ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
-                     : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
-                     : "l"(address), "l"(policy));
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %6; }"
+                     : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
+                     : "l"(address), "r"((u32)wanted), "l"(policy));
 #else
-        asm volatile("{ .reg .pred keep; setp.lt.u32 keep, %5, %6;\n"
+        asm volatile("{ .reg .pred p, keep, pass; setp.ne.u32 p, %5, 0; setp.lt.and.u32 keep|pass, %6, %7, p;\n"
                      "@keep ld.global.v4.u32 {%0, %1, %2, %3}, [%4];\n"
-                     "@!keep ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4]; }"
-                     : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
-                     : "l"(address), "r"((u32)((u64)address >> 14) * 0x9E3779B9u), "r"((u32)policy));
+                     "@pass ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+                     : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
+                     : "l"(address), "r"((u32)wanted), "r"((u32)((u64)address >> 21) * 0x9E3779B9u), "r"((u32)policy));
 #endif
-        return v;
 #else
-        return *address;
+        load_global_if<16>(wanted, word, address);
 #endif
     }
 };

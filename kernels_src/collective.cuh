@@ -15,7 +15,7 @@ template <class T> __device__ inline T shuffle_xor(T value, int step)
     } both = {};
     both.value = value;
 #pragma unroll
-    for (u32 &word : both.word) word = __shfl_xor_sync(FULL_WARP, word, step);
+    for (int k = 0; k < (int)(sizeof both / 4); k++) both.word[k] = __shfl_xor_sync(FULL_WARP, both.word[k], step);
     return both.value;
 }
 

@@ -44,8 +44,7 @@ template <class Op, int WIDTH, class T, int UNROLL, int RANK, class Source, clas
 __device__ inline int gather(T *run, const Spot<RANK> (&spot)[UNROLL], Holder<Source, UNROLL> source,
                              Holder<Of, UNROLL>... holder)
 {
-    if (all_whole(spot)) load_all<true>(spot, source, holder...);
-    else load_all<false>(spot, source, holder...);
+    load_all(spot, source, holder...);
     int total = 0;
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {

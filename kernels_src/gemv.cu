@@ -32,12 +32,12 @@ template <class T> struct Summing {
     __device__ static T combine(T a, T b) { return a + b; }
 };
 
-template <class X, int ALONG, bool WIDE> __device__ inline Pack<X, ALONG> load_x(const X *x, i64 step, i64 stride)
+template <class X, int ALONG, bool WIDE> __device__ inline Pack<X, ALONG> load_x(bool wanted, const X *x, i64 stride)
 {
-    if constexpr (WIDE) return Pack<X, ALONG>::load(x + step * ALONG);
+    if constexpr (WIDE) return Pack<X, ALONG>::load_if(wanted, x);
     Pack<X, ALONG> pack = {};
 #pragma unroll
-    for (int i = 0; i < ALONG; i++) pack.set(i, x[(step * ALONG + i) * stride]);
+    for (int i = 0; i < ALONG; i++) pack.set(i, Pack<X, 1>::load_if(wanted, x + i * stride)[0]);
     return pack;
 }
 
@@ -62,35 +62,38 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
         slots.locate(exists ? team.slot(tile) : 0, at);
         const i64 first_pack = (at[0] & -lanes) * ROWS + (at[0] & (lanes - 1));
         at[0] = 0;
-        const X *x = (const X *)x_view.data + x_view.offset(at);
+        const i64 a_step = ALONG > 1 ? ALONG : a_view.detail, x_step = WIDE_X ? ALONG : ALONG * x_view.detail;
+        const i64 a_hop = team.stride() * a_step, x_hop = team.stride() * x_step;
+        const X *x = (const X *)x_view.data + x_view.offset(at) + team.first() * x_step;
         const A *row[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            row[r] = (const A *)a_view.data + a_view.offset(at) + min(first_pack + r * lanes, product.packs - 1) * a_view.stride[0];
-        const i64 a_step = ALONG > 1 ? ALONG : a_view.detail;
+            row[r] = (const A *)a_view.data + a_view.offset(at) + team.first() * a_step + min(first_pack + r * lanes, product.packs - 1) * a_view.stride[0];
+        Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.detail;
+        i64 left = exists ? product.steps - team.first() : 0;
 
 #pragma unroll 1
-        for (int step = team.first(); exists && step < team.early; step += team.stride()) {
-            prefetch_to_l2(x + step * ALONG * x_view.detail);
+        for (int hop = 0; exists && team.first() + hop * team.stride() < team.early; hop++) {
+            prefetch_to_l2(x + hop * x_hop);
 #pragma unroll
-            for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + step * a_step);
+            for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + hop * a_hop);
         }
-        wait_for_previous_kernel();
 
         Several<Sum, ROWS * ACROSS> sum = {};
 #pragma unroll 1
-        for (i64 first = team.first(); exists && first < product.steps; first += UNROLL * team.stride()) {
+        do {
             Piece a[UNROLL][ROWS] = {};
-            Pack<X, ALONG> factor[UNROLL] = {};
+            Pack<X, ALONG> factor[UNROLL];
+            const int near = (int)min(left, 1ll << 30);
+            wait_for_previous_kernel(); // in here, so that all the addresses are ready by then
 #pragma unroll
-            for (int u = 0; u < UNROLL; u++) {
-                const i64 step = first + u * team.stride();
-                if (step >= product.steps) continue;
-                factor[u] = load_x<X, ALONG, WIDE_X>(x, step, x_view.detail);
+            for (int u = 0; u < UNROLL; u++, x += x_hop) {
+                const bool wanted = u * team.stride() < near;
 #pragma unroll
-                for (int r = 0; r < ROWS; r++)
-                    if constexpr (RETAINS) a[u][r] = bit_cast<Piece>(retention.load((const uint4 *)(row[r] + step * a_step)));
-                    else a[u][r] = Piece::load(row[r] + step * a_step);
+                for (int r = 0; r < ROWS; row[r++] += a_hop)
+                    if constexpr (RETAINS) retention.load_if(wanted, a[u][r].word, row[r]);
+                    else a[u][r] = Piece::load_if(wanted, row[r]);
+                factor[u] = load_x<X, ALONG, WIDE_X>(wanted, x, x_view.detail);
             }
 #pragma unroll
             for (int u = 0; u < UNROLL; u++)
@@ -99,11 +102,11 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
                     const int r = k / (ACROSS * ALONG), i = k % (ACROSS * ALONG);
                     sum.of[k / ALONG] = fma(widen(a[u][r][i]), (Sum)widen(factor[u][k % ALONG]), sum.of[k / ALONG]);
                 }
-        }
+            left -= UNROLL * team.stride();
+        } while (left > 0);
 
         if (team.join<Summing<Sum>>(tile, sum) && exists) {
             const Sum alpha = (Sum)product.alpha, beta = (Sum)product.beta;
-            Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.detail;
             const bool wide = ACROSS > 1 && y_view.detail == 1 && (u64)y % 16 == 0;
 #pragma unroll
             for (int r = 0; r < ROWS && first_pack + r * lanes < product.packs; r++, y += lanes * ACROSS * y_view.detail) {

@@ -49,7 +49,7 @@ template <int RANK> struct Spot {
         const i64 left = exists ? length - at[0] : 0;
         first = WIDTH > 1 && at[0] < 0 ? (int)-at[0] : 0;
         end = left >= WIDTH ? WIDTH : left > 0 ? (int)left : 0;
-        whole = at[0] >= MARGIN && left >= WIDTH + MARGIN;
+        whole = exists & (at[0] >= MARGIN) & (at[0] <= length - WIDTH - MARGIN);
     }
 };
 

@@ -15,8 +15,7 @@ struct Sweep {
 template <class Op, int WIDTH, int UNROLL, int RANK, class... Of>
 __device__ inline void transform(const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL>... holder)
 {
-    if (all_whole(spot)) load_all<true>(spot, holder...);
-    else load_all<false>(spot, holder...);
+    load_all(spot, holder...);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
         if (spot[u].any())

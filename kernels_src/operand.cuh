@@ -50,10 +50,17 @@ template <int MOST> __device__ inline u32 fetch_bits(const char *data, i64 offse
     return (u32)(bits >> skipped) & ~0u >> (32 - count);
 }
 
+// What a load knows about its pack.
+enum Extent {
+    WHOLE,    // that it is whole
+    IF_WHOLE, // nothing; it loads only a whole one
+    PARTIAL,  // that some of it exists
+};
+
 // Elements of a pack that do not exist repeat one that does, so that an operation sees only real values.
-template <bool WHOLE, int RANK> __device__ inline int nearest(const Spot<RANK> &spot, int i)
+template <Extent EXTENT, int RANK> __device__ inline int nearest(const Spot<RANK> &spot, int i)
 {
-    return WHOLE ? i : i < spot.first ? spot.first : i < spot.end ? i : spot.end - 1;
+    return EXTENT != PARTIAL ? i : i < spot.first ? spot.first : i < spot.end ? i : spot.end - 1;
 }
 
 template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RANK> {
@@ -71,11 +78,17 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
         if (UNIT && spot.whole) prefetch_to_l2(address(spot));
     }
 
-    __device__ static Held load_shifted(const T *from)
+    template <Extent EXTENT, int N> __device__ static Pack<T, N> read(const Spot<RANK> &spot, const T *from)
+    {
+        if constexpr (EXTENT == IF_WHOLE) return Pack<T, N>::load_if(spot.whole, from);
+        else return Pack<T, N>::load(from);
+    }
+
+    template <Extent EXTENT> __device__ static Held load_shifted(const Spot<RANK> &spot, const T *from)
     {
         const int skipped = (u64)from % Held::BYTES;
         const T *aligned = (const T *)((const char *)from - skipped);
-        const Held low = Held::load(aligned), high = Held::load(aligned + WIDTH);
+        const Held low = read<EXTENT, WIDTH>(spot, aligned), high = read<EXTENT, WIDTH>(spot, aligned + WIDTH);
         u32 word[2 * Held::WORDS];
 #pragma unroll
         for (int k = 0; k < Held::WORDS; k++) word[k] = low.word[k], word[Held::WORDS + k] = high.word[k];
@@ -112,21 +125,22 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
                 if (!wide && x + i / RUN * APART < width && y + i % RUN < height)
                     run[i / RUN].set(i % RUN, from[i / RUN * APART * this->stride[0] + i % RUN]);
 #pragma unroll
-            for (int k = 0; k < RUNS; k++) run[k].store(in_tile(x + k * APART, y));
+            for (int k = 0; k < RUNS; k++) *(uint4 *)in_tile(x + k * APART, y) = bit_cast<uint4>(run[k]);
         }
     }
 
-    template <bool WHOLE> __device__ Held load(const Spot<RANK> &spot) const
+    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
     {
-        if constexpr (ACCESS == REPEATED || (ACCESS == ALIGNED && WHOLE)) return Held::load(address(spot));
-        else if constexpr (SHIFTS && WHOLE) return load_shifted(address(spot));
+        if constexpr (ACCESS == REPEATED) return read<EXTENT, 1>(spot, address(spot));
+        else if constexpr (ACCESS == ALIGNED && EXTENT != PARTIAL) return read<EXTENT, WIDTH>(spot, address(spot));
+        else if constexpr (SHIFTS && EXTENT != PARTIAL) return load_shifted<EXTENT>(spot, address(spot));
         else {
             Held held = {};
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) {
-                const int k = nearest<WHOLE>(spot, i);
+                const int k = nearest<EXTENT>(spot, i);
                 if constexpr (TILES) held.set(i, *in_tile(((int)spot.at[0] & (TILE - 1)) + k, (int)spot.at[1] & (TILE - 1)));
-                else held.set(i, address(spot)[UNIT ? k : k * this->stride[0]]);
+                else held.set(i, read<EXTENT, 1>(spot, address(spot) + (UNIT ? k : k * this->stride[0]))[0]);
             }
             return held;
         }
@@ -143,16 +157,17 @@ template <Access ACCESS, int WIDTH, int RANK> struct BitInput : Operand<RANK> {
     using Value = Either<ACCESS == WORDS, Word, bool>;
     using Held = u32;
 
-    template <bool WHOLE> __device__ Held load(const Spot<RANK> &spot) const
+    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
     {
         const i64 start = this->origin + this->offset(spot.at);
+        if (EXTENT == IF_WHOLE && !spot.whole) return 0;
         if constexpr (ACCESS == WORDS) return fetch_bits<32>(this->data, start, (int)min(32ll, this->detail - 32 * spot.at[0]));
-        else if constexpr (ACCESS == BITS && WHOLE) return fetch_bits<WIDTH>(this->data, start, WIDTH);
+        else if constexpr (ACCESS == BITS && EXTENT != PARTIAL) return fetch_bits<WIDTH>(this->data, start, WIDTH);
         else {
             u32 bits = 0;
 #pragma unroll
             for (int i = 0; i < WIDTH; i++)
-                bits |= (u32)fetch<bit>(this->data, start + nearest<WHOLE>(spot, i) * this->stride[0]) << i;
+                bits |= (u32)fetch<bit>(this->data, start + nearest<EXTENT>(spot, i) * this->stride[0]) << i;
             return bits;
         }
     }
@@ -168,7 +183,7 @@ template <class T, int RANK> struct Scalar : Operand<RANK> {
     using Value = Wide<T>;
     using Held = bool;
 
-    template <bool WHOLE> __device__ Held load(const Spot<RANK> &) const
+    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const
     {
         return false;
     }
@@ -186,9 +201,9 @@ template <int RANK> struct Index : Operand<RANK> {
         int first, last;
     };
 
-    template <bool WHOLE> __device__ Held load(const Spot<RANK> &spot) const
+    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
     {
-        return {this->origin + this->offset(spot.at), WHOLE ? 0 : spot.first, WHOLE ? 16 : spot.end - 1};
+        return {this->origin + this->offset(spot.at), EXTENT == PARTIAL ? spot.first : 0, EXTENT == PARTIAL ? spot.end - 1 : 16};
     }
 
     __device__ Value get(const Held &held, int i) const
@@ -204,7 +219,7 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Output : Operand<R
         Value item[WIDTH];
     };
 
-    template <bool WHOLE> __device__ Held load(const Spot<RANK> &) const
+    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const
     {
         return {};
     }
@@ -254,21 +269,23 @@ template <class Of, int UNROLL> struct Holder {
     }
 };
 
-template <int UNROLL, int RANK> __device__ inline bool all_whole(const Spot<RANK> (&spot)[UNROLL])
+template <Extent EXTENT, int UNROLL, int RANK, class... Of>
+__device__ inline void load_each(const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL> &...holder)
+{
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++)
+        if (EXTENT != PARTIAL || spot[u].any()) ((holder.held[u] = holder.of.template load<EXTENT>(spot[u])), ...);
+}
+
+// Where all the packs are whole, nothing comes between the loads, so they are in flight together.
+template <int UNROLL, int RANK, class... Of>
+__device__ inline void load_all(const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL> &...holder)
 {
     bool whole = true;
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) whole &= spot[u].whole;
-    return whole;
-}
-
-// With WHOLE, nothing comes between the loads, so they are all in flight at once.
-template <bool WHOLE, int UNROLL, int RANK, class... Of>
-__device__ inline void load_all(const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL> &...holder)
-{
-#pragma unroll
-    for (int u = 0; u < UNROLL; u++)
-        if (WHOLE || spot[u].any()) ((holder.held[u] = holder.of.template load<WHOLE>(spot[u])), ...);
+    if (whole) load_each<WHOLE>(spot, holder...);
+    else load_each<PARTIAL>(spot, holder...);
 }
 
 } // namespace kiln

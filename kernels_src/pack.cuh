@@ -42,13 +42,23 @@ template <class T, int N> struct Pack {
         }
     }
 
+    // From global memory; or zeros, touching nothing, if it is not wanted.
+    __device__ static Pack load_if(bool wanted, const T *address)
+    {
+        Pack pack = {};
+#pragma unroll
+        for (int k = 0; k < WORDS; k += 4) load_global_if<BYTES < 16 ? BYTES : 16>(wanted, pack.word + k, (const char *)address + 4 * k);
+        return pack;
+    }
+
+    // To global memory.
     __device__ void store(T *address) const
     {
         if constexpr (BYTES <= 4) *(Unsigned<BYTES> *)address = (Unsigned<BYTES>)word[0];
-        else if constexpr (BYTES == 8) *(uint2 *)address = {word[0], word[1]};
+        else if constexpr (BYTES == 8) store_global((uint2 *)address, {word[0], word[1]});
         else {
 #pragma unroll
-            for (int k = 0; k < WORDS; k += 4) ((uint4 *)address)[k / 4] = {word[k], word[k + 1], word[k + 2], word[k + 3]};
+            for (int k = 0; k < WORDS; k += 4) store_global((uint4 *)address + k / 4, {word[k], word[k + 1], word[k + 2], word[k + 3]});
         }
     }
 };

@@ -12,21 +12,26 @@ template <class R, int N, class State> __device__ inline State tree(const State 
     else return R::combine(tree<R, N / 2>(item), tree<R, N / 2>(item + N / 2));
 }
 
-template <class Op, class R, bool WHOLE, int WIDTH, int RESULTS, int UNROLL, int RANK, class... Of>
+template <class Op, class R, Extent EXTENT, int WIDTH, int RESULTS, int UNROLL, int RANK, class... Of>
 __device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL>... holder)
 {
-    load_all<WHOLE>(spot, holder...);
     constexpr int EACH = WIDTH / RESULTS;
+    load_each<EXTENT>(spot, holder...);
+    typename R::State of_pack[RESULTS][UNROLL];
 #pragma unroll
-    for (int result = 0; result < RESULTS; result++) {
-        typename R::State item[UNROLL * EACH];
+    for (int u = 0; u < UNROLL; u++)
 #pragma unroll
-        for (int k = 0; k < UNROLL * EACH; k++) {
-            const int u = k / EACH, i = result + k % EACH;
-            item[k] = WHOLE || (i >= spot[u].first && i < spot[u].end) ? R::lift(Op::value(holder.get(u, i)...)) : R::identity();
+        for (int result = 0; result < RESULTS; result++) {
+            of_pack[result][u] = R::identity();
+            if (EXTENT == IF_WHOLE && !spot[u].whole) continue;
+            typename R::State item[EACH];
+#pragma unroll
+            for (int k = 0, i = result; k < EACH; k++, i++)
+                item[k] = EXTENT == IF_WHOLE || (i >= spot[u].first && i < spot[u].end) ? R::lift(Op::value(holder.get(u, i)...)) : R::identity();
+            of_pack[result][u] = tree<Either<EXTENT == IF_WHOLE, InOrder<R>, R>, EACH>(item);
         }
-        running[result].add(tree<R, UNROLL * EACH>(item));
-    }
+#pragma unroll
+    for (int result = 0; result < RESULTS; result++) running[result].add(tree<R, UNROLL>(of_pack[result]));
 }
 
 // `out.detail` is the number of values in each result.
@@ -67,10 +72,18 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
 #pragma unroll 1
         for (i64 step = team.first(); exists && step < reduced.count; step += UNROLL * team.stride()) {
             Place spot[UNROLL];
+            u32 partial = 0;
 #pragma unroll
-            for (int u = 0; u < UNROLL; u++) spot[u] = place(step + u * team.stride());
-            if (all_whole(spot)) fold<Op, R, true, WIDTH>(running, spot, Holder<Of, UNROLL>{operand}...);
-            else fold<Op, R, false, WIDTH>(running, spot, Holder<Of, UNROLL>{operand}...);
+            for (int u = 0; u < UNROLL; u++) {
+                spot[u] = place(step + u * team.stride());
+                partial |= (WIDTH > 1 && !spot[u].whole && step + u * team.stride() < reduced.count) << u;
+            }
+            fold<Op, R, IF_WHOLE, WIDTH>(running, spot, Holder<Of, UNROLL>{operand}...);
+#pragma unroll 1
+            for (; partial; partial &= partial - 1) {
+                const Place edge[] = {place(step + (__ffs(partial) - 1) * team.stride())};
+                fold<Op, R, PARTIAL, WIDTH>(running, edge, Holder<Of, 1>{operand}...);
+            }
         }
 
         Several<State, RESULTS> mine;

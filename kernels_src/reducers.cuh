@@ -88,6 +88,16 @@ template <class State_, bool MOST> struct ArgExtreme {
 template <class V, class Out> using ArgMin = ArgExtreme<V, false>;
 template <class V, class Out> using ArgMax = ArgExtreme<V, true>;
 
+// For the elements of one pack, whose indices rise.
+template <class R> struct InOrder : R {};
+template <class State, bool MOST> struct InOrder<ArgExtreme<State, MOST>> {
+    __device__ static State combine(State a, State b)
+    {
+        const bool takes_b = ArgExtreme<State, MOST>::beats(b.value, a.value);
+        return {takes_b ? b.value : a.value, takes_b ? b.index : a.index};
+    }
+};
+
 // Blue's three sums of squares: large values scaled down and small ones up, so that none overflows or vanishes.
 template <class T> struct Squares {
     T small, medium, large;

@@ -69,3 +69,16 @@ uint64_t kiln__float_bits(double value, kiln_dtype t)
     memcpy(&bits, &value, sizeof bits);
     return t == KILN_F64 ? bits : round_to_16_bits(bits, t == KILN_F16 ? 10 : 7);
 }
+
+double kiln__float_value(uint64_t bits, kiln_dtype t)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    if (t == KILN_F64) return value;
+    uint32_t narrow = (uint32_t)(t == KILN_BF16 ? bits << 16 : bits);
+    const bool rescales = t == KILN_F16 && (bits & 0x7c00) != 0x7c00; /* its fields, moved into a float's */
+    if (t == KILN_F16) narrow = (narrow & 0x8000) << 16 | (narrow & 0x7fff) << 13 | (rescales ? 0 : 0x7f800000);
+    float single;
+    memcpy(&single, &narrow, sizeof single);
+    return rescales ? single * 0x1p112 : single;
+}

@@ -31,3 +31,5 @@ static inline int kiln__dtype_bytes(kiln_dtype t)
 kiln_dtype kiln__promote(kiln_dtype a, kiln_dtype b);
 /* `value` in the float type `t`, rounded once to nearest even, as that type's bits. */
 uint64_t kiln__float_bits(double value, kiln_dtype t);
+/* The way back, which is exact. */
+double kiln__float_value(uint64_t bits, kiln_dtype t);

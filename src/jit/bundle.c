@@ -1,10 +1,12 @@
 #include "jit/bundle.h"
 
+#include "base/file.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #define KIND "bundle"
-enum { VERSION = 1 };
+enum { VERSION = 1, MAX_FILE_BYTES = INT32_MAX };
 
 kiln_status kiln__bundle_add(kiln__bundle *bundle, kiln__entry *entry)
 {
@@ -36,6 +38,16 @@ kiln_status kiln__bundle_decode(kiln__bundle *bundle, kiln__span file, const cha
     }
     if (damage) status = KILN_FAIL(KILN_ERR_FILE, "cannot use %s as a bundle: %s", name, damage);
     if (status != KILN_OK) shorten(bundle, before);
+    return status;
+}
+
+kiln_status kiln__bundle_read(kiln__bundle *bundle, const char *path)
+{
+    KILN_REQUIRE(path);
+    kiln__text file = {0};
+    const kiln_status status = kiln__read_file(&file, path, MAX_FILE_BYTES) ? kiln__bundle_decode(bundle, kiln__span_of(&file), path)
+                                                                     : kiln__file_error("read the bundle", path);
+    kiln__text_free(&file);
     return status;
 }
 

@@ -3,8 +3,6 @@
 
 #include "jit/entry.h"
 
-enum { KILN_MAX_BUNDLE_BYTES = 1 << 30 };
-
 /* Start it zeroed. */
 typedef struct {
     kiln__entry *entries;
@@ -13,6 +11,7 @@ typedef struct {
 
 /* Adds all the kernels of a file, or none. `name` is the file's, for the message. */
 kiln_status kiln__bundle_decode(kiln__bundle *bundle, kiln__span file, const char *name);
+kiln_status kiln__bundle_read(kiln__bundle *bundle, const char *path);
 void kiln__bundle_encode(const kiln__bundle *bundle, kiln__text *file);
 /* Takes over the entry's parts, and leaves it zeroed. */
 kiln_status kiln__bundle_add(kiln__bundle *bundle, kiln__entry *entry);

@@ -81,11 +81,9 @@ kiln_status kiln__jit_load_nvrtc(kiln__jit *jit)
 
 kiln_status kiln__jit_read_bundle(kiln__jit *jit, const char *path)
 {
-    KILN_REQUIRE(path);
-    kiln__text file = {0};
-    const kiln_status status = kiln__read_file(&file, path, KILN_MAX_BUNDLE_BYTES) ? kiln__jit_add_bundle(jit, kiln__span_of(&file), path)
-                                                                     : kiln__file_error("read the bundle", path);
-    kiln__text_free(&file);
+    pthread_mutex_lock(&jit->lock);
+    const kiln_status status = kiln__bundle_read(&jit->bundle, path);
+    pthread_mutex_unlock(&jit->lock);
     return status;
 }
 

@@ -110,7 +110,7 @@ static size_t enlist(gathering *g, found_file file)
 /* Two files may have one name, so the compiler knows all but kiln's own by number. */
 static void name_for_compiler(const found_file *file, size_t index, char name[64])
 {
-    if (index == 0 || file->is_template) snprintf(name, 64, "%s", index == 0 ? MAIN_FILE : file->path);
+    if (index == 0 || file->is_template) snprintf(name, 64, "%.63s", index == 0 ? MAIN_FILE : file->path);
     else snprintf(name, 64, "header-%zu.h", index);
 }
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "jit/sections.h"
 
+#define KILN_TUNING_FILE_NAME "tuning.txt" /* by default, in the cache's folder */
 enum { KILN_TUNING_NAME_BYTES = 128 };
 
 typedef struct {

@@ -40,7 +40,7 @@ kiln_status kiln__open_tuning(kiln_context *ctx, const kiln_options *options)
     KILN_TRY(KILN_CU(&ctx->cu, DeviceGetName, tuning->device, (int)sizeof tuning->device - 1, ctx->ordinal));
     const char *named = kiln__setting(options->tuning_file, "KILN_TUNING_FILE");
     if (named) kiln__absolute_path(tuning->path, sizeof tuning->path, named, "");
-    else if (*jit->cache.folder) kiln__absolute_path(tuning->path, sizeof tuning->path, jit->cache.folder, "/tuning.txt");
+    else if (*jit->cache.folder) kiln__absolute_path(tuning->path, sizeof tuning->path, jit->cache.folder, "/" KILN_TUNING_FILE_NAME);
 
     const kiln_status status = kiln__load_tuning(&tuning->file, tuning->path);
     if (status == KILN_ERR_NOMEM) return status;

@@ -1,0 +1,111 @@
+# `make help` lists the targets. CFLAGS, CPPFLAGS and LDFLAGS are yours, and all output goes to $(BUILD).
+BUILD ?= build
+DEPS ?= .deps
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+CUDA_HOME ?= /usr/local/cuda
+CFLAGS ?= -O2 -g
+PYTHON ?= python3
+MPICC ?= mpicc
+JOBS ?= $(shell nproc)
+
+VERSION := $(shell sed -n 's/^\#define KILN_VERSION "\(.*\)"/\1/p' include/kiln.h)
+SONAME := libkiln.so.0
+
+FIND := -isystem $(DEPS)/include -isystem $(CUDA_HOME)/include
+WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+PUBLIC_FLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) $(CPPFLAGS)
+OWN_FLAGS = $(PUBLIC_FLAGS) -Isrc $(FIND) $(if $(wildcard $(CUDA_HOME)/include/nvtx3/nvToolsExt.h),-DKILN_HAVE_NVTX)
+LIBS := -pthread -ldl
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+LIB_OBJECTS := $(call objects,$(addsuffix /*.c,src/base src/cuda src/jit src/runtime src/ops)) $(BUILD)/obj/templates.o
+SIM_OBJECTS := $(call objects,src/sim/*.c) $(BUILD)/obj/sim_headers.o
+SAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out samples/mpi_%,$(wildcard samples/*.c)))
+MPI_SAMPLES := $(if $(shell command -v $(MPICC)),$(patsubst %.c,$(BUILD)/%,$(wildcard samples/mpi_*.c)))
+PRODUCTS := $(addprefix $(BUILD)/,libkiln.so libkiln.a libkiln-sim.so kiln)
+
+.PHONY: all help deps run check tests ptx lint format bench install uninstall dist clean fuzz
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PRODUCTS) $(SAMPLES) $(MPI_SAMPLES) ## build the libraries, the kiln command and the samples; fetches nothing
+
+help: ## list the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile scripts/*.mk | expand -t 11
+
+FETCH = CC='$(CC)' FLAGS='$(FIND) $(CPPFLAGS) $(LDFLAGS)' CUDA_HOME='$(CUDA_HOME)' scripts/deps.sh $(DEPS)
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+deps: ## fetch whichever of xxHash, Check, the CUDA headers and NVRTC is missing, without root
+	@$(FETCH) xxhash cuda nvrtc check
+
+run: ## fetch, build, and run the samples: on the GPU, or else on the simulator
+	@$(FETCH) xxhash cuda nvrtc
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@BUILD=$(BUILD) && . scripts/device.sh && for sample in $(SAMPLES); do \
+		echo && echo "== $${sample##*/}" && (cd $(BUILD) && samples/$${sample##*/}) || exit 1; done
+
+check: deps ## fetch, build, and run the tests: on the GPU, or else on the simulator. SUITES='gemv cache' picks some
+	@$(MAKE) -s $(SUBMAKE_FLAGS) tests
+	@BUILD=$(BUILD) && . scripts/device.sh && tests/run.sh $(BUILD) $(JOBS) $(SUITES)
+
+ptx: $(BUILD)/kiln ## rewrite ptx/
+	scripts/ptx.sh $(BUILD)/kiln ptx
+
+clean: ## remove what was built
+	rm -rf $(BUILD)
+
+# ---- The product ----
+
+$(BUILD)/obj/headers-found:
+	@printf '#include <%s.h>\n' cuda nvrtc xxhash | $(CC) $(OWN_FLAGS) -E -x c - >/dev/null || \
+		{ echo 'A header is missing. `make deps` fetches it; or set CUDA_HOME to your CUDA toolkit.' >&2; exit 1; }
+	@mkdir -p $(@D) && touch $@
+
+COMPILE = $(CC) $(OWN_FLAGS) -fPIC -fvisibility=hidden -MMD -MP $(CFLAGS) $(LAST_FLAGS) -c $< -o $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/obj/headers-found
+	@mkdir -p $(@D)
+	$(COMPILE)
+
+$(BUILD)/obj/%.o: $(BUILD)/obj/%.c
+	$(COMPILE)
+
+# The sanitizers cannot follow a switch of stacks.
+$(BUILD)/obj/src/sim/threads.o $(BUILD)/obj/src/sim/fiber.o: LAST_FLAGS = -fno-sanitize=all -fcf-protection=none
+
+$(BUILD)/obj/templates.c: $(sort $(wildcard kernels_src/*)) | $(BUILD)/obj/headers-found
+	scripts/embed.sh kiln__templates $^ >$@
+
+$(BUILD)/obj/sim_headers.c: src/sim/abi.h src/sim/builtins.cuh | $(BUILD)/obj/headers-found
+	scripts/embed.sh sim_headers $^ >$@
+
+# It is never unloaded, since the driver may call back into it when a graph is destroyed.
+$(BUILD)/libkiln.so: $(LIB_OBJECTS) src/kiln.map
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(SONAME),--version-script=src/kiln.map,-z,nodelete -o $@ $(LIB_OBJECTS) $(LIBS)
+	ln -sf libkiln.so $(BUILD)/$(SONAME)
+
+$(BUILD)/libkiln.a: $(LIB_OBJECTS)
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/libkiln-sim.so: $(SIM_OBJECTS)
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/kiln: $(call objects,src/cli/*.c) $(BUILD)/libkiln.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# kiln looks for NVRTC beside itself, so one that was fetched is linked there.
+FETCHED_NVRTC := $(patsubst $(DEPS)/lib/%,$(BUILD)/%,$(wildcard $(DEPS)/lib/libnvrtc.so.1?))
+all $(BUILD)/kiln: | $(FETCHED_NVRTC)
+$(BUILD)/libnvrtc.so.%: | $(BUILD)/obj/headers-found
+	ln -sfr $(DEPS)/lib/$(@F) $@
+
+LINK_SAMPLE = $(PUBLIC_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -L$(BUILD) -lkiln -Wl,-rpath,'$$ORIGIN/..' -lm -ldl
+
+$(BUILD)/samples/%: samples/%.c samples/sample.h $(BUILD)/libkiln.so
+	@mkdir -p $(@D)
+	$(if $(filter mpi_%,$*),$(MPICC),$(CC)) $(LINK_SAMPLE)
+
+include scripts/install.mk scripts/develop.mk
+-include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

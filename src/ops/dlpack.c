@@ -1,0 +1,53 @@
+#include "ops/view.h"
+
+#include <kiln_dlpack.h>
+
+/* The layout of DLPack's DLTensor, and its codes. */
+typedef struct {
+    void *data;
+    int32_t device_type, device_id;
+    int32_t ndim;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} tensor;
+
+enum { DEVICE_CUDA = 2, DEVICE_PINNED = 3, DEVICE_MANAGED = 13 };
+enum { CODE_INT = 0, CODE_UINT = 1, CODE_FLOAT = 2, CODE_BFLOAT = 4, CODE_BOOL = 6 };
+
+static uint8_t code_of(kiln_dtype t)
+{
+    if (t == KILN_BOOL || t == KILN_BF16) return t == KILN_BOOL ? CODE_BOOL : CODE_BFLOAT;
+    return kiln__dtypes[t].kind == KIND_FLOAT ? CODE_FLOAT : kiln__dtypes[t].is_signed ? CODE_INT : CODE_UINT;
+}
+
+kiln_array kiln_from_dlpack(const void *dl_tensor)
+{
+    const tensor *t = dl_tensor;
+    if (!t) return kiln__invalid_view(FLAW_DLPACK_NULL, 0, 0);
+    if (t->device_type != DEVICE_CUDA && t->device_type != DEVICE_PINNED && t->device_type != DEVICE_MANAGED)
+        return kiln__invalid_view(FLAW_DLPACK_DEVICE, t->device_type, 0);
+    for (kiln_dtype type = KILN_F32; type <= KILN_BOOL && t->lanes == 1; type++)
+        if (t->code == code_of(type) && t->bits == kiln__dtypes[type].bits)
+            return kiln_view((void *)((uintptr_t)t->data + t->byte_offset), type, t->ndim, t->shape, t->strides);
+    return kiln__invalid_view(FLAW_DLPACK_TYPE, t->code, (int64_t)t->bits * t->lanes);
+}
+
+static kiln_status describe(const kiln_context *ctx, tensor *dl_tensor, kiln_array *a)
+{
+    KILN_REQUIRE(ctx);
+    KILN_REQUIRE(dl_tensor);
+    KILN_REQUIRE(a);
+    KILN_TRY(kiln__check_view("a", a));
+    if (kiln__is_scalar(a) || a->dtype == KILN_BIT)
+        return KILN_BAD_ARG("DLPack cannot describe a scalar or bits; kiln_copy it to an array of another type first");
+    *dl_tensor = (tensor){a->data, DEVICE_CUDA, ctx->ordinal, a->ndim, code_of(a->dtype),
+                          (uint8_t)kiln__dtypes[a->dtype].bits, 1, a->shape, a->strides, 0};
+    return KILN_OK;
+}
+
+kiln_status kiln_to_dlpack(kiln_context *ctx, void *dl_tensor, kiln_array *a)
+{
+    return kiln__named(__func__, describe(ctx, dl_tensor, a));
+}

@@ -1,0 +1,83 @@
+#include "ops/reduce.h"
+
+#include "base/integers.h"
+
+#include <string.h>
+
+enum {
+    BYTES_IN_FLIGHT = 64, /* for each thread: sum-large */
+    FILL = 2048,          /* sum-large, sum-columns */
+    MOST_SHARED_BYTES = 48 << 10,
+};
+
+/* At most; an expression's type is known only to the compiler. */
+static int state_bytes(kiln_reduction op)
+{
+    return op == KILN_NORM2 ? 24 : op == KILN_ARGMIN || op == KILN_ARGMAX ? 16 : 8;
+}
+
+/* Appends the reduced or the kept axes to `order`, padded to a rank that kernels have, and returns that. */
+static int list_group(const kiln__layout *layout, bool reduced, bool general, int *order)
+{
+    int count = 0;
+    for (int k = 0; k < layout->rank; k++)
+        if (layout->reduced[k] == reduced) order[count++] = k;
+    const int rank = general ? KILN_MAX_AXES : kiln__kernel_rank(count);
+    while (count < rank) order[count++] = -1;
+    return rank;
+}
+
+static kiln__packing choose_packing(const kiln__site *site, kiln__pass *pass, int phased)
+{
+    kiln__layout *layout = &pass->layout;
+    const kiln__pass_params *params = &pass->params;
+    const bool columns = params->kind == PASS_REDUCE_COLUMNS;
+    const bool counts = params->reduction >= KILN_COUNT && params->reduction <= KILN_ALL && !pass->expr;
+    kiln__packing packing;
+    if (site->general) return kiln__choose_general_access(layout);
+    if (counts && !columns && kiln__choose_words(layout, 1, &packing)) return packing;
+
+    layout->operand[0].access = ACCESS_INDEX; /* the output is written apart, and has no say in the width */
+    int width = kiln__widest(layout, site->width);
+    if (columns) width = (int)min64(width, state_bytes(params->reduction) > 8 ? 4 : 8); /* results are in registers */
+    const bool finds_place = params->reduction == KILN_ARGMIN || params->reduction == KILN_ARGMAX;
+    if (finds_place && layout->operand[1].view.stride[0] < 0) width = 1; /* a pack's indices must rise */
+    return kiln__choose_access(layout, kiln__heaviest_input(layout), width, phased);
+}
+
+void kiln__plan_reduce(const kiln__site *site, kiln__pass *pass, kiln__reduce_plan *plan)
+{
+    kiln__layout *layout = &pass->layout;
+    kiln__pass_params *params = &pass->params;
+    const bool kept_is_inner = !layout->reduced[0], columns = kept_is_inner && !site->general;
+    int order[KILN_KERNEL_AXES];
+    const int inner_rank = list_group(layout, !columns, site->general, order);
+    const int outer_rank = list_group(layout, columns, site->general, order + inner_rank);
+    kiln__arrange(layout, inner_rank + outer_rank, order);
+    params->kind = columns ? PASS_REDUCE_COLUMNS : PASS_REDUCE_ROWS;
+    params->rank = (uint8_t)(columns ? outer_rank : inner_rank);
+    params->kept_rank = (uint8_t)(columns ? inner_rank : outer_rank);
+
+    const kiln__packing packing = choose_packing(site, pass, columns ? inner_rank : layout->rank);
+    kiln__set_packed_axes(columns ? &plan->kept : &plan->reduced, layout, &packing, 0, inner_rank);
+    kiln__set_packed_axes(columns ? &plan->reduced : &plan->kept, layout, &packing, inner_rank, outer_rank);
+    plan->out = layout->operand[0].view;
+    memmove(plan->out.stride, plan->out.stride + (columns ? 0 : inner_rank), params->kept_rank * sizeof(int64_t));
+
+    kiln__team *team = &plan->team;
+    *team = (kiln__team){.slots = plan->kept.count, .steps = plan->reduced.count,
+                         .part_bytes = state_bytes(params->reduction) * (columns ? packing.width : 1)};
+    team->block = (int)floor_pow2(min64(site->knobs.block ? site->knobs.block : KILN_DEFAULT_BLOCK, MOST_SHARED_BYTES / team->part_bytes));
+    team->lanes = kept_is_inner ? (int)min64(KILN_WARP, ceil_pow2(team->slots)) : 1;
+
+    const int64_t wanted = site->knobs.unroll ? site->knobs.unroll : min64(4, floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
+    const int64_t unroll = site->general || params->rank > 2 ? 1 : team->slots > 1 ? min64(wanted, floor_pow2(team->steps)) : wanted;
+    /* Neighbours read neighbouring packs of a row, as far as that leaves each its loads. */
+    team->depth = kept_is_inner ? 1 : (int)min64(KILN_WARP, floor_pow2(team->steps / unroll));
+    kiln__grow_team(site->device, team, site->knobs.fill ? site->knobs.fill : FILL, (int)unroll);
+
+    params->width = (uint8_t)packing.width;
+    params->unroll = (uint8_t)unroll;
+    params->warps = (uint8_t)(max64(team->block, KILN_DEFAULT_BLOCK) / KILN_WARP);
+    plan->key = kiln__pass_key(pass, site->general);
+}
