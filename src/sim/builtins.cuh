@@ -147,7 +147,7 @@ template <class T> struct sim_real { typedef double type; };
 template <> struct sim_real<float> { typedef float type; };
 #define SIM_REAL(sum) typename sim_real<decltype(sum)>::type
 #define SIM_MATH(name, parameters, result, on_float, on_double, ...)                                     \
-    template <__VA_ARGS__> SIM_REAL(result) name parameters { return sizeof(SIM_REAL(result)) == 4 ? on_float : on_double; }
+    template <__VA_ARGS__> auto name parameters->SIM_REAL(result) { return sizeof(SIM_REAL(result)) == 4 ? on_float : on_double; }
 #define SIM_MATH_1(name)                                                                                 \
     SIM_MATH(name, (A a), +a, __builtin_##name##f(a), __builtin_##name(a), class A)                      \
     template <class A> float name##f(A a) { return __builtin_##name##f(a); }
