@@ -48,7 +48,7 @@ run: ## fetch, build, and run the samples: on the GPU, or else on the simulator
 
 check: deps ## fetch, build, and run the tests: on the GPU, or else on the simulator. SUITES='gemv cache' picks some
 	@$(MAKE) -s $(SUBMAKE_FLAGS) tests
-	@BUILD=$(BUILD) && . scripts/device.sh && tests/run.sh $(BUILD) $(JOBS) $(SUITES)
+	@BUILD=$(BUILD) && . scripts/device.sh && PYTHON='$(PYTHON)' tests/run.sh $(BUILD) $(JOBS) $(SUITES)
 
 ptx: $(BUILD)/kiln ## rewrite ptx/
 	scripts/ptx.sh $(BUILD)/kiln ptx

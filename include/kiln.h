@@ -83,6 +83,8 @@ typedef struct kiln_options {
     int reserved[24];
 } kiln_options;
 
+/* The GPUs that kiln_open can choose from; 1 with KILN_DEVICE=sim. It makes no context on any of them. */
+KILN_API kiln_status kiln_get_device_count(int *count);
 /* `options` may be NULL. Reads the environment; no later call does. */
 KILN_API kiln_status kiln_open(const kiln_options *options, kiln_context **ctx);
 /* Waits for the context's streams and destroys them. Free its memory, timers, graphs and kernels first.

@@ -83,26 +83,26 @@ __device__ inline void store_global(uint2 *address, uint2 v)
 
 // Loads 1 to 16 bytes of global memory into `word` if `wanted`. Behind an `if`, the compiler would put each load next
 // to its use, and a thread would have only one in flight.
-template <int BYTES> __device__ inline void load_global_if(bool wanted, u32 *word, const void *address)
+template <int Bytes> __device__ inline void load_global_if(bool wanted, u32 *word, const void *address)
 {
 #ifdef __CUDA_ARCH__
 #define KILN_LOAD(type, to, from, flag, ...) \
     asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag ", 0; @p ld.global." type " " to ", [" from "]; }" \
                  : __VA_ARGS__ : "l"(address), "r"((u32)wanted))
-    if constexpr (BYTES == 1) KILN_LOAD("u8", "%0", "%1", "%2", "+r"(word[0]));
-    if constexpr (BYTES == 2) KILN_LOAD("u16", "%0", "%1", "%2", "+r"(word[0]));
-    if constexpr (BYTES == 4) KILN_LOAD("u32", "%0", "%1", "%2", "+r"(word[0]));
-    if constexpr (BYTES == 8) KILN_LOAD("v2.u32", "{%0, %1}", "%2", "%3", "+r"(word[0]), "+r"(word[1]));
-    if constexpr (BYTES == 16)
+    if constexpr (Bytes == 1) KILN_LOAD("u8", "%0", "%1", "%2", "+r"(word[0]));
+    if constexpr (Bytes == 2) KILN_LOAD("u16", "%0", "%1", "%2", "+r"(word[0]));
+    if constexpr (Bytes == 4) KILN_LOAD("u32", "%0", "%1", "%2", "+r"(word[0]));
+    if constexpr (Bytes == 8) KILN_LOAD("v2.u32", "{%0, %1}", "%2", "%3", "+r"(word[0]), "+r"(word[1]));
+    if constexpr (Bytes == 16)
         KILN_LOAD("v4.u32", "{%0, %1, %2, %3}", "%4", "%5", "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3]));
 #undef KILN_LOAD
 #else
-    struct alignas(BYTES) Bytes {
-        char byte[BYTES];
+    struct alignas(Bytes) Piece {
+        char byte[Bytes];
     };
     if (!wanted) return;
-    const Bytes loaded = *(const Bytes *)address;
-    memcpy(word, &loaded, BYTES);
+    const Piece loaded = *(const Piece *)address;
+    memcpy(word, &loaded, Bytes);
 #endif
 }
 
@@ -113,28 +113,16 @@ struct Retention {
     __device__ explicit Retention(f32 share)
     {
 #if __CUDA_ARCH__ >= 800
-#if KEEP_MODE == 1
         asm("createpolicy.fractional.L2::evict_normal.L2::evict_first.b64 %0, %1;" : "=l"(policy) : "f"(share));
-#else
-        policy = (u32)(share * 4294967040.0f);
-#endif
 #endif
     }
 
     __device__ void load_if(bool wanted, u32 *word, const void *address) const
     {
 #if __CUDA_ARCH__ >= 800
-#if KEEP_MODE == 1
         asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %6; }"
                      : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
                      : "l"(address), "r"((u32)wanted), "l"(policy));
-#else
-        asm volatile("{ .reg .pred p, keep, pass; setp.ne.u32 p, %5, 0; setp.lt.and.u32 keep|pass, %6, %7, p;\n"
-                     "@keep ld.global.v4.u32 {%0, %1, %2, %3}, [%4];\n"
-                     "@pass ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4]; }"
-                     : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
-                     : "l"(address), "r"((u32)wanted), "r"((u32)((u64)address >> 21) * 0x9E3779B9u), "r"((u32)policy));
-#endif
 #else
         load_global_if<16>(wanted, word, address);
 #endif

@@ -4,33 +4,33 @@
 
 namespace kiln {
 
-constexpr u32 FULL_WARP = 0xffffffff;
+constexpr u32 full_warp = 0xffffffff;
 
 // The value of lane `lane ^ step`, for any plain struct. The whole warp must call it.
-template <class T> __device__ inline T shuffle_xor(T value, int step)
+template <class Type> __device__ inline Type shuffle_xor(Type value, int step)
 {
     union {
-        u32 word[(sizeof(T) + 3) / 4];
-        T value;
+        u32 word[(sizeof(Type) + 3) / 4];
+        Type value;
     } both = {};
     both.value = value;
 #pragma unroll
-    for (int k = 0; k < (int)(sizeof both / 4); k++) both.word[k] = __shfl_xor_sync(FULL_WARP, both.word[k], step);
+    for (int k = 0; k < (int)(sizeof both / 4); k++) both.word[k] = __shfl_xor_sync(full_warp, both.word[k], step);
     return both.value;
 }
 
-// Combines `value` over each WIDTH neighbouring lanes, and all of them get the result. The whole warp must call it.
-template <int WIDTH = 32, class T, class Combine> __device__ inline T warp_reduce(T value, Combine combine)
+// Combines `value` over each Lanes neighbouring lanes, and all of them get the result. The whole warp must call it.
+template <int Lanes = 32, class Type, class Combine> __device__ inline Type warp_reduce(Type value, Combine combine)
 {
 #pragma unroll
-    for (int step = WIDTH / 2; step > 0; step /= 2) value = combine(value, shuffle_xor(value, step));
+    for (int step = Lanes / 2; step > 0; step /= 2) value = combine(value, shuffle_xor(value, step));
     return value;
 }
 
 // The same over a block of whole warps. All its threads must call it.
-template <class T, class Combine> __device__ inline T block_reduce(T value, Combine combine)
+template <class Type, class Combine> __device__ inline Type block_reduce(Type value, Combine combine)
 {
-    __shared__ T of_warp[32];
+    __shared__ Type of_warp[32];
     const int thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
     const int warps = blockDim.x * blockDim.y * blockDim.z / 32;
     value = warp_reduce(value, combine);
@@ -43,18 +43,18 @@ template <class T, class Combine> __device__ inline T block_reduce(T value, Comb
 }
 
 struct Plus {
-    template <class T> __device__ T operator()(T a, T b) const
+    template <class Type> __device__ Type operator()(Type a, Type b) const
     {
         return a + b;
     }
 };
 
-template <int WIDTH = 32, class T> __device__ inline T warp_sum(T value)
+template <int Lanes = 32, class Type> __device__ inline Type warp_sum(Type value)
 {
-    return warp_reduce<WIDTH>(value, Plus());
+    return warp_reduce<Lanes>(value, Plus());
 }
 
-template <class T> __device__ inline T block_sum(T value)
+template <class Type> __device__ inline Type block_sum(Type value)
 {
     return block_reduce(value, Plus());
 }

@@ -13,6 +13,7 @@ struct Queue {
     i64 *count;
     char *out;
     i64 stride, capacity;
+    int ahead; // each block prefetches the tile this far past its own
 };
 
 // What a tile has published, in the top bits of its progress: how many it keeps, or how many all up to it keep.
@@ -25,12 +26,23 @@ __device__ inline i64 look_back(const Queue &queue, int tile, int own)
     const int lane = threadIdx.x % 32;
     i64 before = tile == 0 && queue.first_tile > 0 ? *queue.count : 0;
     if (tile > 0 && lane == 0) progress[tile] = OWN | own;
-    for (int nearest = tile - 1; nearest >= 0; nearest -= 32) {
-        u64 seen;
-        do seen = nearest - lane >= 0 ? progress[nearest - lane] : UP_TO;
-        while (__any_sync(FULL_WARP, seen == 0));
-        const u32 complete = __ballot_sync(FULL_WARP, seen >= UP_TO);
-        before += warp_sum(complete & ((1u << lane) - 1) ? 0 : (i64)(seen % OWN));
+    for (int nearest = tile - 1; nearest >= 0; nearest -= 32 * WINDOW) {
+        u64 seen[WINDOW];
+#pragma unroll
+        for (int w = 0; w < WINDOW; w++) seen[w] = nearest - lane - 32 * w >= 0 ? progress[nearest - lane - 32 * w] : UP_TO;
+        u32 complete = 0;
+#pragma unroll
+        for (int w = 0; w < WINDOW; w++) {
+            if (complete) break;
+            while (__any_sync(full_warp, seen[w] == 0)) {
+#if NAP
+                __nanosleep(NAP);
+#endif
+                if (seen[w] == 0) seen[w] = progress[nearest - lane - 32 * w];
+            }
+            complete = __ballot_sync(full_warp, seen[w] >= UP_TO);
+            before += warp_sum(complete & ((1u << lane) - 1) ? 0 : (i64)(seen[w] % OWN));
+        }
         if (complete) break;
     }
     __syncwarp(); // all have read *count
@@ -57,7 +69,7 @@ __device__ inline int gather(T *run, const Spot<RANK> (&spot)[UNROLL], Holder<So
         int at = total; // a scan of the lanes' counts, one binary digit at a time
 #pragma unroll
         for (int digit = 1; digit <= WIDTH; digit *= 2) {
-            const u32 lanes = __ballot_sync(FULL_WARP, __popc(kept) & digit);
+            const u32 lanes = __ballot_sync(full_warp, __popc(kept) & digit);
             at += digit * __popc(lanes & ((1u << threadIdx.x % 32) - 1));
             total += digit * __popc(lanes);
         }
@@ -77,17 +89,27 @@ __device__ inline void compress(const Queue &queue, const Axes<RANK> &axes, cons
     __shared__ i64 kept_before;
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
 
+    const auto place = [&](i64 tile, int u) {
+        Spot<RANK> spot;
+        const i64 pack = (((queue.first_tile + tile) * WARPS + warp) * UNROLL + u) * 32 + lane;
+        const u32 phase = axes.locate(pack, spot.at);
+        spot.template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pack < axes.count, axes.length, phase);
+        return spot;
+    };
+
+    // A tile that is late holds up all those after it, so it should find its data in the L2.
     wait_for_previous_kernel();
-    if (threadIdx.x == 0) ticket = atomicInc(queue.ticket, gridDim.x - 1);
+    u32 drawn = 0;
+    if (threadIdx.x == 0) drawn = atomicInc(queue.ticket, gridDim.x - 1);
+    if (queue.ahead >= 0)
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) (operand.prefetch(place(blockIdx.x + queue.ahead, u)), ...);
+    if (threadIdx.x == 0) ticket = drawn;
     __syncthreads();
 
     Spot<RANK> spot[UNROLL];
 #pragma unroll
-    for (int u = 0; u < UNROLL; u++) {
-        const i64 pack = (((queue.first_tile + ticket) * WARPS + warp) * UNROLL + u) * 32 + lane;
-        const u32 phase = axes.locate(pack, spot[u].at);
-        spot[u].template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pack < axes.count, axes.length, phase);
-    }
+    for (int u = 0; u < UNROLL; u++) spot[u] = place(ticket, u);
     const int kept = gather<Op, WIDTH>(runs[warp], spot, Holder<Of, UNROLL>{operand}...);
     if (lane == 0) kept_by[warp] = kept;
     __syncthreads();

@@ -23,7 +23,7 @@ template <int PACKS, int STEPS, int LANE_BITS, int DEPTH_BITS> struct FixedSize 
     __device__ static void fix(Team &team, Product &product)
     {
         product.packs = PACKS, product.steps = STEPS;
-        team.lane_bits = LANE_BITS, team.depth_bits = DEPTH_BITS, team.splits = 1, team.early = 0;
+        team.lane_bits = LANE_BITS, team.depth_bits = DEPTH_BITS, team.splits = 1, team.early_steps = 0;
     }
 };
 
@@ -73,8 +73,8 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
         i64 left = exists ? product.steps - team.first() : 0;
 
 #pragma unroll 1
-        for (int hop = 0; exists && team.first() + hop * team.stride() < team.early; hop++) {
-            prefetch_to_l2(x + hop * x_hop);
+        for (int hop = 0; hop < team.steps_to_prefetch(tile) && hop * team.stride() < left; hop++) {
+            if (first_pack == 0) prefetch_to_l2(x + hop * x_hop); // if all did, they would queue at one line
 #pragma unroll
             for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + hop * a_hop);
         }

@@ -1,4 +1,5 @@
-// What kiln offers to your own kernels, all in namespace kiln (docs/own-kernels.md).
+// What kiln offers to your own kernels, all in namespace kiln (docs/own-kernels.md). No name in these headers is all
+// capitals, so your macros, such as T or WIDTH, cannot replace one.
 #pragma once
 #include "collective.cuh"
 #include "pack.cuh"

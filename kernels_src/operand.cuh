@@ -86,19 +86,19 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
 
     template <Extent EXTENT> __device__ static Held load_shifted(const Spot<RANK> &spot, const T *from)
     {
-        const int skipped = (u64)from % Held::BYTES;
+        const int skipped = (u64)from % Held::Bytes;
         const T *aligned = (const T *)((const char *)from - skipped);
         const Held low = read<EXTENT, WIDTH>(spot, aligned), high = read<EXTENT, WIDTH>(spot, aligned + WIDTH);
-        u32 word[2 * Held::WORDS];
+        u32 word[2 * Held::Words];
 #pragma unroll
-        for (int k = 0; k < Held::WORDS; k++) word[k] = low.word[k], word[Held::WORDS + k] = high.word[k];
+        for (int k = 0; k < Held::Words; k++) word[k] = low.word[k], word[Held::Words + k] = high.word[k];
 #pragma unroll
-        for (int step = Held::WORDS / 2; step > 0; step /= 2)
+        for (int step = Held::Words / 2; step > 0; step /= 2)
 #pragma unroll
-            for (int k = 0; k < Held::WORDS + step; k++) word[k] = skipped & 4 * step ? word[k + step] : word[k];
+            for (int k = 0; k < Held::Words + step; k++) word[k] = skipped & 4 * step ? word[k + step] : word[k];
         Held held;
 #pragma unroll
-        for (int k = 0; k < Held::WORDS; k++) held.word[k] = __funnelshift_r(word[k], word[k + 1], 8 * skipped);
+        for (int k = 0; k < Held::Words; k++) held.word[k] = __funnelshift_r(word[k], word[k + 1], 8 * skipped);
         return held;
     }
 

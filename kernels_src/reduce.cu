@@ -6,6 +6,13 @@
 
 namespace kiln {
 
+// The blocks that an SM must hold, which bounds the registers. From sm_100 on, the same code needs more of them.
+#if __CUDA_ARCH__ >= 1000
+template <int WANTED> constexpr int resident_blocks = (WANTED + 1) / 2;
+#else
+template <int WANTED> constexpr int resident_blocks = WANTED;
+#endif
+
 template <class R, int N, class State> __device__ inline State tree(const State *item)
 {
     if constexpr (N == 1) return *item;
@@ -65,7 +72,8 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
         };
 
 #pragma unroll 1
-        for (int step = team.first(); exists && step < team.early; step += team.stride()) (operand.prefetch(place(step)), ...);
+        for (int hop = 0; exists && hop < team.steps_to_prefetch(tile); hop++)
+            (operand.prefetch(place(team.first() + hop * team.stride())), ...);
         wait_for_previous_kernel();
 
         Running<R> running[RESULTS];

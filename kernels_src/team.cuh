@@ -17,7 +17,13 @@ struct Team {
     u32 *tickets;   // one for each tile; zero before and after
     char *partials; // each block's results, when split
     int lane_bits, depth_bits, splits;
-    int early; // prefetch this many steps of the sum while the previous kernel is running
+    // The first tiles start while the previous kernel is running. Meanwhile each thread prefetches its first steps.
+    int early_tiles, early_steps;
+
+    __device__ int steps_to_prefetch(i64 tile) const
+    {
+        return tile < early_tiles ? early_steps : 0;
+    }
 
     __device__ int member() const
     {

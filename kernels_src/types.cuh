@@ -18,47 +18,47 @@ struct bit {
     u8 eight;
 };
 
-template <class A, class B> constexpr bool same = false;
-template <class A> constexpr bool same<A, A> = true;
-template <bool FIRST, class A, class B> struct Choice {
-    using Type = A;
+template <class One, class Other> constexpr bool same = false;
+template <class One> constexpr bool same<One, One> = true;
+template <bool TakesOne, class One, class Other> struct Choice {
+    using Type = One;
 };
-template <class A, class B> struct Choice<false, A, B> {
-    using Type = B;
+template <class One, class Other> struct Choice<false, One, Other> {
+    using Type = Other;
 };
-template <bool FIRST, class A, class B> using Either = typename Choice<FIRST, A, B>::Type;
+template <bool TakesOne, class One, class Other> using Either = typename Choice<TakesOne, One, Other>::Type;
 
-template <class T> constexpr bool is_half = same<T, f16> || same<T, bf16>;
-template <class T> constexpr bool is_float = is_half<T> || same<T, f32> || same<T, f64>;
-template <class T> constexpr bool is_mask = same<T, bool> || same<T, boolean> || same<T, bit>;
-template <class T> using Wide = Either<is_half<T>, f32, Either<is_mask<T>, bool, T>>;
-template <class T> constexpr bool is_signed = Wide<T>(-1) < Wide<T>(1);
-template <int BYTES> using Unsigned = Either<BYTES == 1, u8, Either<BYTES == 2, u16, Either<BYTES == 4, u32, u64>>>;
+template <class Type> constexpr bool is_half = same<Type, f16> || same<Type, bf16>;
+template <class Type> constexpr bool is_float = is_half<Type> || same<Type, f32> || same<Type, f64>;
+template <class Type> constexpr bool is_mask = same<Type, bool> || same<Type, boolean> || same<Type, bit>;
+template <class Type> using Wide = Either<is_half<Type>, f32, Either<is_mask<Type>, bool, Type>>;
+template <class Type> constexpr bool is_signed = Wide<Type>(-1) < Wide<Type>(1);
+template <int Bytes> using Unsigned = Either<Bytes == 1, u8, Either<Bytes == 2, u16, Either<Bytes == 4, u32, u64>>>;
 
-template <class T> __device__ inline T highest()
+template <class Type> __device__ inline Type highest()
 {
-    if constexpr (is_float<T>) return bit_cast<f32>(0x7f800000);
-    else return (T)(~0ull >> (64 - 8 * sizeof(T) + is_signed<T>));
+    if constexpr (is_float<Type>) return bit_cast<f32>(0x7f800000);
+    else return (Type)(~0ull >> (64 - 8 * sizeof(Type) + is_signed<Type>));
 }
 
-template <class T> __device__ inline T lowest()
+template <class Type> __device__ inline Type lowest()
 {
-    return is_float<T> ? -highest<T>() : is_signed<T> ? (T)(-highest<T>() - 1) : 0;
+    return is_float<Type> ? -highest<Type>() : is_signed<Type> ? (Type)(-highest<Type>() - 1) : 0;
 }
 
-template <class T> __device__ inline Wide<T> widen(T x)
+template <class Type> __device__ inline Wide<Type> widen(Type x)
 {
-    if constexpr (same<T, f16>) return half_to_float(x.bits);
-    else if constexpr (same<T, bf16>) return bit_cast<f32>((u32)x.bits << 16);
-    else if constexpr (same<T, boolean>) return x.bits != 0;
+    if constexpr (same<Type, f16>) return half_to_float(x.bits);
+    else if constexpr (same<Type, bf16>) return bit_cast<f32>((u32)x.bits << 16);
+    else if constexpr (same<Type, boolean>) return x.bits != 0;
     else return x;
 }
 
-template <class T> __device__ inline T narrow(Wide<T> x)
+template <class Type> __device__ inline Type narrow(Wide<Type> x)
 {
-    if constexpr (same<T, f16>) return {float_to_half(x)};
-    else if constexpr (same<T, bf16>) return {float_to_bfloat(x)};
-    else if constexpr (same<T, boolean>) return {x};
+    if constexpr (same<Type, f16>) return {float_to_half(x)};
+    else if constexpr (same<Type, bf16>) return {float_to_bfloat(x)};
+    else if constexpr (same<Type, boolean>) return {x};
     else return x;
 }
 
@@ -74,19 +74,19 @@ template <class From> __device__ inline f32 round_to_odd(From x)
     return near == exact ? near : bit_cast<f32>((bit_cast<u32>(near) - (fabs((f64)near) > fabs(exact))) | 1);
 }
 
-// x on its way to becoming a T. A float becomes an integer by rounding toward zero and saturating; NaN gives 0.
-template <class T, class From> __device__ inline Wide<T> convert(From x)
+// x on its way to becoming a Type. A float becomes an integer by rounding toward zero and saturating; NaN gives 0.
+template <class Type, class From> __device__ inline Wide<Type> convert(From x)
 {
-    if constexpr (is_mask<T>) return x != 0;
-    else if constexpr (is_half<T> && !same<From, f32> && sizeof(From) > 2) return round_to_odd(x);
-    else if constexpr (is_float<T> || !is_float<From>) return (Wide<T>)x;
-    else return x != x ? 0 : x <= (From)lowest<T>() ? lowest<T>() : x >= (From)highest<T>() ? highest<T>() : (T)x;
+    if constexpr (is_mask<Type>) return x != 0;
+    else if constexpr (is_half<Type> && !same<From, f32> && sizeof(From) > 2) return round_to_odd(x);
+    else if constexpr (is_float<Type> || !is_float<From>) return (Wide<Type>)x;
+    else return x != x ? 0 : x <= (From)lowest<Type>() ? lowest<Type>() : x >= (From)highest<Type>() ? highest<Type>() : (Type)x;
 }
 
 // Any element type to any other, rounded once.
-template <class T, class From> __device__ inline T cast(From x)
+template <class Type, class From> __device__ inline Type cast(From x)
 {
-    return narrow<T>(convert<T>(widen(x)));
+    return narrow<Type>(convert<Type>(widen(x)));
 }
 
 } // namespace kiln

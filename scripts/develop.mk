@@ -6,7 +6,7 @@ CHECK_LIBS = -L$(DEPS)/lib -Wl,-rpath,$(abspath $(DEPS)/lib) $(if $(strip $(STAT
 
 tests: all $(TESTS)
 
-$(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support.c tests/arrays.c) $(BUILD)/libkiln.a
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support.c tests/arrays.c tests/workload.c) $(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(BUILD)/libkiln.a -Wl,-rpath,'$$ORIGIN/..' $(WRAPPED) $(CHECK_LIBS) $(LIBS)
 

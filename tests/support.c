@@ -17,6 +17,7 @@ char output[1 << 16];
 
 static char self[PATH_MAX], scratch[PATH_MAX - 256];
 static int skipped;
+static long my_part = 1, parts = 1;
 static uint64_t random_state;
 static kiln__text file_text;
 
@@ -30,6 +31,13 @@ __attribute__((weak)) int child_main(int argc, char **argv)
 __attribute__((weak)) bool shares_no_context(void)
 {
     return false;
+}
+
+void add_share(TCase *tests, const TTest *test, int first, int end)
+{
+    static long turn;
+    for (int i = first; i < end; i++)
+        if (turn++ % parts == my_part - 1) tcase_add_loop_test(tests, test, i, i + 1);
 }
 
 void expect_failure(kiln_status got, kiln_status status, const char *words, const char *file, int line)
@@ -202,7 +210,9 @@ int main(int argc, char **argv)
         return 1;
     }
     s = kiln_default_stream(ctx);
-    snprintf(scratch, sizeof scratch, "%.3000s.scratch", self);
+    char *share = getenv("TEST_PART");
+    if (share) my_part = strtol(share, &share, 10), parts = strtol(share + 1, NULL, 10);
+    snprintf(scratch, sizeof scratch, "%.3000s.scratch%ld", self, my_part);
 
     check_set_max_msg_size(1 << 16);
     Suite *suite = suite_create(strrchr(self, '/') + 1);

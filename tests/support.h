@@ -14,8 +14,11 @@
 /* Each suite defines the first, and may define the second: what the program does when it is given arguments. */
 void add_tests(TCase *tests);
 int child_main(int argc, char **argv);
-#define ADD(test) tcase_add_test(tests, test)
-#define ADD_ROWS(test, table) tcase_add_loop_test(tests, test, 0, KILN_COUNT_OF(table))
+#define ADD(test) ADD_TIMES(test, 1)
+#define ADD_ROWS(test, table) ADD_TIMES(test, KILN_COUNT_OF(table))
+#define ADD_TIMES(test, times) add_share(tests, test, 0, times)
+/* With TEST_PART=2/4 in the environment, it adds only the second of every four. */
+void add_share(TCase *tests, const TTest *test, int first, int end);
 
 /* Open while the tests run, on KILN_DEVICE, unless the suite defines shares_no_context to be true. */
 extern kiln_context *ctx;

@@ -250,13 +250,13 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, each_operation_matches_plain_c, KILN_F32, KILN_BOOL);
+    add_share(tests, each_operation_matches_plain_c, KILN_F32, KILN_BOOL);
     ADD_ROWS(mixed_types_promote, mixed);
     ADD(known_values);
     ADD(scalars_are_weak_and_exact);
     ADD_ROWS(comparisons_are_exact, comparisons);
     ADD(comparisons_with_scalars_out_of_range);
-    tcase_add_loop_test(tests, casts_round_once_and_saturate, KILN_F32, KILN_BIT + 1);
+    add_share(tests, casts_round_once_and_saturate, KILN_F32, KILN_BIT + 1);
     ADD(fill_takes_the_outputs_type);
     ADD(mistakes_are_named_and_write_nothing);
 }

@@ -260,17 +260,17 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, every_size_up_to_130, 0, 2);
+    ADD_TIMES(every_size_up_to_130, 2);
     ADD_ROWS(large_and_skinny_shapes_both_ways, large);
-    tcase_add_loop_test(tests, random_shapes_strides_and_types, 0, on_gpu ? 40 : 20);
-    tcase_add_loop_test(tests, batches_on_several_axes_share_a_or_x, 0, 6);
+    ADD_TIMES(random_shapes_strides_and_types, on_gpu ? 40 : 20);
+    ADD_TIMES(batches_on_several_axes_share_a_or_x, 6);
     ADD(sizes_compiled_in_for_large_batches);
     ADD(a_batch_of_65537);
-    tcase_add_loop_test(tests, overrides_keep_results_right, 0, 4);
+    ADD_TIMES(overrides_keep_results_right, 4);
     ADD(changing_sizes_meet_few_kernels);
     ADD(the_corners_of_blas);
     ADD(mistakes_are_named_and_write_nothing);
-    tcase_add_loop_test(tests, split_sums_repeat_their_bits, 0, 2);
+    ADD_TIMES(split_sums_repeat_their_bits, 2);
     ADD_ROWS(plans_split_and_retain_only_when_they_gain, plans);
-    tcase_add_loop_test(tests, keeping_part_in_the_l2_changes_no_bit, 0, 2);
+    ADD_TIMES(keeping_part_in_the_l2_changes_no_bit, 2);
 }

@@ -167,11 +167,13 @@ START_TEST(a_dry_run_plans_any_size)
     REFUSED(kiln_set_launch_options(s, &(kiln_launch_options){.block = 100}), "block is 100");
     REFUSED(kiln_set_launch_options(s, &(kiln_launch_options){.width = 3}), "width is 3");
     OK(kiln_set_launch_options(s, &(kiln_launch_options){.dry_run = 1}));
-    for (int64_t n = 1; n <= INT64_C(1) << 48; n <<= 16) {
+    for (int power = 0; power <= 48; power += 16) {
+        const int64_t n = INT64_C(1) << power;
         const kiln_array v = kiln_vector((const void *)256, KILN_F32, n);
         OK(kiln_mul(s, v, v, v));
         const kiln_launch_info info = last_launch();
-        ck_assert_int_eq(info.grid, n == 1 ? 1 : n >> 48 ? INT32_MAX : n / 4 / info.block);
+        const int64_t grid = n == 1 ? 1 : n >> 48 ? INT32_MAX : n / 4 / info.block;
+        ck_assert_int_eq(info.grid, grid);
         ck_assert(n != 1 << 16 || info.block < 256);
     }
 }
@@ -216,11 +218,11 @@ void add_tests(TCase *tests)
     ADD(axes_merge_in_any_order_and_direction);
     ADD_ROWS(transposed_operands_go_through_tiles, one_of_each_size);
     ADD(tiles_serve_batches_bits_and_few_waves);
-    tcase_add_loop_test(tests, random_views, 0, on_gpu ? 108 : 36);
+    ADD_TIMES(random_views, on_gpu ? 108 : 36);
     ADD(an_output_may_be_an_input_or_lie_beside_one);
     ADD(nothing_outside_a_view_is_read);
     ADD_ROWS(launches_follow_overrides, overrides);
     ADD(a_dry_run_plans_any_size);
     ADD(nearly_four_billion_bytes);
-    tcase_add_loop_test(tests, chains_of_dependent_launches, 0, 2);
+    ADD_TIMES(chains_of_dependent_launches, 2);
 }

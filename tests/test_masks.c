@@ -176,9 +176,9 @@ void add_tests(TCase *tests)
     ADD(logic_on_rows_and_on_bytes);
     ADD_ROWS(counting_bits_stops_at_the_last, lengths);
     ADD(select_promotes_its_choices);
-    tcase_add_loop_test(tests, compression_keeps_order_across_tiles, 0, 3);
-    tcase_add_loop_test(tests, compression_of_views_and_into_too_little, 0, 6);
+    ADD_TIMES(compression_keeps_order_across_tiles, 3);
+    ADD_TIMES(compression_of_views_and_into_too_little, 6);
     ADD(thirty_three_bits_of_two_full_words);
     ADD(compression_past_two_billion);
-    tcase_add_loop_test(tests, take_gathers_along_each_axis_and_stays_inside, 0, 3);
+    ADD_TIMES(take_gathers_along_each_axis_and_stays_inside, 3);
 }

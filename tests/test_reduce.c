@@ -284,9 +284,9 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, each_operation_along_rows_and_columns, KILN_SUM, KILN_ALL + 1);
+    add_share(tests, each_operation_along_rows_and_columns, KILN_SUM, KILN_ALL + 1);
     ADD_ROWS(long_short_and_unaligned_axes, shapes);
-    tcase_add_loop_test(tests, random_views_and_axes, 0, on_gpu ? 72 : 27);
+    ADD_TIMES(random_views_and_axes, on_gpu ? 72 : 27);
     ADD(the_first_nan_or_tie_wins);
     ADD(reductions_of_nothing);
     ADD(sums_and_norms_keep_their_range);

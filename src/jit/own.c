@@ -13,17 +13,21 @@ static const struct {
                       {"-arch", "kiln compiles for the device in use"},
                       {"-gpu-architecture", "kiln compiles for the device in use"}};
 
-static kiln_status add_option(kiln__text *lines, const char *prefix, const char *text)
+static kiln_status check_line(const char *what, const char *text)
 {
-    if (!*text || strpbrk(text, "\r\n"))
-        return KILN_BAD_ARG("the %s \"%s\" is empty or has a line end; give one in each string",
-                            *prefix ? "define" : "option", text);
+    if (*text && !strpbrk(text, "\r\n")) return KILN_OK;
+    return KILN_BAD_ARG("the %s \"%s\" is empty or has a line end; give one in each string", what, text);
+}
+
+static kiln_status add_option(kiln__text *lines, const char *text)
+{
+    KILN_TRY(check_line("option", text));
     const char *bare = text + strspn(text, " \t");
     bare += strncmp(bare, "--", 2) == 0;
-    for (int i = 0; i < KILN_COUNT_OF(barred_options) && !*prefix; i++)
+    for (int i = 0; i < KILN_COUNT_OF(barred_options) ; i++)
         if (strncmp(bare, barred_options[i].prefix, strlen(barred_options[i].prefix)) == 0)
             return KILN_BAD_ARG("the option %s is not allowed: %s", text, barred_options[i].remedy);
-    kiln__text_format(lines, "%s%s\n", prefix, text);
+    kiln__text_format(lines, "%s\n", text);
     return KILN_OK;
 }
 
@@ -36,15 +40,33 @@ static void add_clean_section(kiln__text *recipe, const char *name, const char *
     kiln__text_free(&clean);
 }
 
+/* The defines go at the head of the source. As options they would reach NVRTC's own header too, which T=float breaks. */
+static kiln_status gather(const kiln_kernel_desc *desc, const char *source, const char *toolkit, kiln__text *sections)
+{
+    kiln__text whole = {0};
+    for (const char *const *define = desc->defines; define && *define; define++) {
+        const int length = (int)strcspn(*define, "=");
+        kiln__text_format(&whole, "#define %.*s %s\n#line 1\n", length, *define, (*define)[length] ? *define + length + 1 : "1");
+    }
+    kiln__add_clean_source(&whole, source);
+    const kiln__search search = {desc->path, desc->headers, desc->include_paths, toolkit};
+    const kiln_status status = whole.failed ? KILN_NO_HOST_MEMORY() : kiln__gather_source(sections, kiln__string(&whole), &search);
+    kiln__text_free(&whole);
+    return status;
+}
+
 static kiln_status describe(const kiln_kernel_desc *desc, const char *source, const char *toolkit, kiln__entry *entry)
 {
     kiln__text *options = &entry->part[PART_OPTIONS], *recipe = &entry->part[PART_RECIPE];
     kiln__text_format(&entry->part[PART_NAME], "%s", desc->name);
-    for (const char *const *define = desc->defines; define && *define; define++) KILN_TRY(add_option(options, "-D", *define));
-    for (const char *const *option = desc->options; option && *option; option++) KILN_TRY(add_option(options, "", *option));
+    for (const char *const *option = desc->options; option && *option; option++) KILN_TRY(add_option(options, *option));
 
     kiln__add_string_section(recipe, KILN_OWN_RECIPE, desc->name);
     kiln__add_section(recipe, "options", kiln__span_of(options));
+    for (const char *const *define = desc->defines; define && *define; define++) {
+        KILN_TRY(check_line("define", *define));
+        kiln__add_string_section(recipe, "define", *define);
+    }
     add_clean_section(recipe, "source", source);
     for (const kiln_header *header = desc->headers; header && header->name; header++) {
         if (!header->text) return KILN_BAD_ARG("the text of the header \"%s\" is NULL", header->name);
@@ -52,8 +74,7 @@ static kiln_status describe(const kiln_kernel_desc *desc, const char *source, co
         kiln__add_string_section(recipe, "header", header->name);
         add_clean_section(recipe, "text", header->text);
     }
-    const kiln__search search = {desc->path, desc->headers, desc->include_paths, toolkit};
-    KILN_TRY(kiln__gather_source(&entry->part[PART_SOURCE], source, &search));
+    KILN_TRY(gather(desc, source, toolkit, &entry->part[PART_SOURCE]));
     return kiln__entry_status(entry);
 }
 

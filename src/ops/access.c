@@ -109,7 +109,9 @@ int kiln__pack_bytes(const kiln__layout *layout, int width)
     for (int i = 0; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
         const int bits = operand->access == ACCESS_WORDS ? 32 : kiln__dtypes[operand->dtype].bits;
-        if (operand->access > ACCESS_REPEATED) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
+        bool repeats = operand->access <= ACCESS_REPEATED;
+        for (int k = 1; k < layout->rank && i >= layout->outputs; k++) repeats |= layout->extent[k] > 1 && operand->view.stride[k] == 0;
+        if (!repeats) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
     }
     return (int)max64(loaded ? loaded : stored, 1);
 }

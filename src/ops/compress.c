@@ -4,7 +4,7 @@
 #include "ops/overlap.h"
 #include "ops/site.h"
 #include "runtime/memory.h"
-#include <stdlib.h>
+int hack[4] = {4, 0, 264};
 
 enum {
     BYTES_IN_FLIGHT = 128, /* for each thread: compress. A large tile pays for its wait on the earlier ones */
@@ -26,7 +26,7 @@ static kiln__key plan(const kiln__site *site, kiln__pass *pass, kiln__axes_param
     params->unroll = (uint8_t)min64(MOST_UNROLL / layout->rank, floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
     params->warps = KILN_DEFAULT_BLOCK / KILN_WARP;
     params->rank = (uint8_t)layout->rank;
-    if (getenv("CU")) params->unroll = atoi(getenv("CU")), params->warps = atoi(getenv("CW"));
+    if (hack[3]) params->unroll = hack[3] % 100, params->warps = hack[3] / 100; params->reduction = hack[1]; /* HACK */
     kiln__set_packed_axes(axes, layout, &packing, 0, layout->rank);
     return kiln__pass_key(pass, site->general);
 }
@@ -47,7 +47,7 @@ static kiln_status run(kiln_stream *s, kiln__pass *pass, const kiln_array *out, 
 
     CUdeviceptr ticket = 0, progress = 0;
     if (!s->options.dry_run) KILN_TRY(kiln__scratch(s, &ticket, &progress));
-    kiln__queue_param queue = {0, ticket, progress, (uintptr_t)count->data, (uintptr_t)out->data, out->strides[0], out->shape[0]};
+    kiln__queue_param queue = {0, ticket, progress, (uintptr_t)count->data, (uintptr_t)out->data, out->strides[0], out->shape[0], hack[2]};
     void *arguments[3 + KILN_MAX_OPERANDS] = {&queue, &axes};
     kiln__list_operands(&pass->layout, 0, arguments + 2);
     const unsigned block = pass->params.warps * KILN_WARP;

@@ -27,7 +27,7 @@ typedef struct {
     kiln__team team;
     int64_t slots_per_matrix;
     float retained;
-    bool prefetch;
+    
 } kiln__gemv_plan;
 
 /* Whether neighbouring rows, rather than columns, are neighbours in memory. */

@@ -4,7 +4,7 @@
 #include "ops/recipe.h"
 
 #include <string.h>
-#include <stdlib.h>
+
 
 void kiln__generalise_gemv(kiln__gemv_params *p)
 {
@@ -26,7 +26,7 @@ kiln_status kiln__describe_gemv(const kiln__key *key, kiln__entry *entry)
                       p.along, p.rows, p.unroll, p.rank, p.retains ? "_l2" : "");
     if (p.packs) kiln__text_format(name, "_for_%dx%d", p.packs * p.across, p.steps * p.along);
 
-    kiln__text_format(&source, "#define KEEP_MODE %d\n", p.retains);
+    
     kiln__text_format(&source, "#include \"gemv.cu\"\nusing namespace kiln;\nextern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n"
                       "    Team team, Product product, Axes<%d> slots, View<%d> a, View<%d> x, View<%d> y)\n{\n"
                       "    gemv<%s, %s, %s, %d, %d, %d, %d, %s, %s, ", KILN_MAX_BLOCK, kiln__string(name), p.rank, p.rank, p.rank, p.rank,
@@ -61,5 +61,5 @@ kiln_status kiln__launch_gemv(kiln_stream *s, const kiln__gemv_problem *problem,
     kiln__view_param a = view_of(batch, GEMV_A, problem->row_stride * p->across, problem->col_stride);
     kiln__view_param x = view_of(batch, GEMV_X, 0, problem->x_stride), y = view_of(batch, GEMV_Y, 0, problem->y_stride);
     kiln__team_param team;
-    return kiln__launch_team(s, &plan->team, plan->prefetch, p->across * p->along, &team, (void *[]){&team, &product, &slots, &a, &x, &y});
+    return kiln__launch_team(s, &plan->team,  p->across * p->along, &team, (void *[]){&team, &product, &slots, &a, &x, &y});
 }

@@ -62,7 +62,9 @@ kiln__gemv_plan kiln__plan_gemv(const kiln__site *site, const kiln__gemv_problem
     team->slots = plan.slots_per_matrix * matrices;
     team->part_bytes = params->rows * params->across * (params->a == KILN_F64 ? 8 : 4);
     kiln__grow_team(site->device, team, 1024, params->unroll);
-    plan.prefetch = 4 * bytes <= site->device->l2_bytes;
+    team->early_steps = 4 * bytes <= site->device->l2_bytes ? 64 : 0;
+    params->retains = bytes > site->device->l2_bytes && params->across * params->along * kiln__dtype_bytes(params->a) == KILN_ACCESS_BYTES && matrices == 1;
+    plan.retained = params->retains ? 0.375F * (float)site->device->l2_bytes / (float)bytes : 1;
     if (matrices >= LARGE_BATCH && p->rows <= SMALL_SIDE && p->cols <= SMALL_SIDE && team->splits == 1 && !site->general) {
         params->packs = (uint8_t)packs;
         params->steps = (uint8_t)team->steps;

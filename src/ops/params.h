@@ -42,13 +42,14 @@ typedef struct {
 typedef struct {
     int64_t tiles;
     uint64_t tickets, partials;
-    int lane_bits, depth_bits, splits, early;
+    int lane_bits, depth_bits, splits, early_tiles, early_steps;
 } kiln__team_param;
 
 typedef struct {
     int64_t first_tile;
     uint64_t ticket, progress, count, out;
     int64_t stride, capacity;
+    int ahead;
 } kiln__queue_param;
 
 typedef struct {

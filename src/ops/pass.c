@@ -175,11 +175,12 @@ static void write_kernel(kiln__text *out, const char *name, const kiln__pass_par
 {
     const int first = reduces(p), block = p->warps * KILN_WARP;
     const char *template = reduces(p) ? "reduce" : p->kind == PASS_MAP ? "map" : "compress";
+    if (p->kind == PASS_COMPRESS) kiln__text_format(out, "#define WINDOW %d\n#define NAP %d\n", 1 << p->reduction % 3, p->reduction / 3 * 200); /* HACK */
     kiln__text_format(out, "#include \"%s.cu\"\n", template);
     if (expr) write_expression(out, p, expr);
     /* Without a second bound, the assembler saves registers by using each load before it issues the next. */
     kiln__text_format(out, "namespace kiln {\nextern \"C\" __global__ void __launch_bounds__(%d", block);
-    if (reduces(p)) kiln__text_format(out, ", %d", is_light(p) ? KILN_MAX_BLOCK / block : 1);
+    if (reduces(p)) kiln__text_format(out, ", resident_blocks<%d>", is_light(p) ? KILN_MAX_BLOCK / block : 1);
     kiln__text_format(out, ") %s(\n    ", name);
     if (reduces(p)) kiln__text_format(out, "Team team, Axes<%d> reduced, Axes<%d> kept, View<%d> out", p->rank, p->kept_rank, p->kept_rank);
     else kiln__text_format(out, "%s, Axes<%d> axes", p->kind == PASS_MAP ? "Sweep sweep" : "Queue queue", p->rank);

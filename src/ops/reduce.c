@@ -92,8 +92,7 @@ static kiln_status run(kiln_stream *s, kiln__pass *pass, int64_t values)
     kiln__team_param team;
     void *arguments[5 + KILN_MAX_OPERANDS] = {&team, &plan.reduced, &plan.kept, &plan.out};
     kiln__list_operands(layout, 1, arguments + 4);
-    const bool prefetch = values > 0 && 4 * bytes <= site.device->l2_bytes; /* sum-medium */
-    return kiln__launch_team(s, &plan.team, prefetch, pass->params.width, &team, arguments);
+    return kiln__launch_team(s, &plan.team, pass->params.width, &team, arguments);
 }
 
 kiln_status kiln__reduce(kiln_stream *s, const kiln_array *out, kiln_reduction op, unsigned axes, const kiln__inputs *inputs)

@@ -6,7 +6,7 @@
 
 enum {
     BYTES_IN_FLIGHT = 64, /* for each thread: sum-large */
-    FILL = 2048,          /* sum-large, sum-columns */
+    BLOCK = 512, FILL = 1024,           /* sum-large, sum-columns */
     MOST_SHARED_BYTES = 48 << 10,
 };
 
@@ -67,7 +67,7 @@ void kiln__plan_reduce(const kiln__site *site, kiln__pass *pass, kiln__reduce_pl
     kiln__team *team = &plan->team;
     *team = (kiln__team){.slots = plan->kept.count, .steps = plan->reduced.count,
                          .part_bytes = state_bytes(params->reduction) * (columns ? packing.width : 1)};
-    team->block = (int)floor_pow2(min64(site->knobs.block ? site->knobs.block : KILN_DEFAULT_BLOCK, MOST_SHARED_BYTES / team->part_bytes));
+    team->block = (int)floor_pow2(min64(site->knobs.block ? site->knobs.block : site->general ? KILN_DEFAULT_BLOCK : BLOCK, MOST_SHARED_BYTES / team->part_bytes));
     team->lanes = kept_is_inner ? (int)min64(KILN_WARP, ceil_pow2(team->slots)) : 1;
 
     const int64_t wanted = site->knobs.unroll ? site->knobs.unroll : min64(4, floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
@@ -76,6 +76,7 @@ void kiln__plan_reduce(const kiln__site *site, kiln__pass *pass, kiln__reduce_pl
     team->depth = kept_is_inner ? 1 : (int)min64(KILN_WARP, floor_pow2(team->steps / unroll));
     kiln__grow_team(site->device, team, site->knobs.fill ? site->knobs.fill : FILL, (int)unroll);
 
+    extern int hack[4]; team->early_steps = min64(hack[0], ceil_div(team->steps, team->depth * team->splits));
     params->width = (uint8_t)packing.width;
     params->unroll = (uint8_t)unroll;
     params->warps = (uint8_t)(max64(team->block, KILN_DEFAULT_BLOCK) / KILN_WARP);

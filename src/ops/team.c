@@ -20,14 +20,16 @@ void kiln__grow_team(const kiln__device *device, kiln__team *team, int fill, int
     team->splits = (int)max64(1, min64(min64(wanted, most), UINT16_MAX));
 }
 
-kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team, bool prefetch, int width, kiln__team_param *param,
+kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team,  int width, kiln__team_param *param,
                               void **arguments)
 {
+    const int64_t wave = ceil_div(kiln__wave(s->kernel, team->block, 0), team->splits);
     *param = (kiln__team_param){.tiles = kiln__team_tiles(team),
                                 .lane_bits = ceil_log2(team->lanes),
                                 .depth_bits = ceil_log2(team->depth),
                                 .splits = team->splits,
-                                .early = prefetch ? (int)min64(team->steps, INT32_MAX / 2) : 0};
+                                .early_tiles = (int)wave,
+ .early_steps = team->early_steps};
     if (team->splits > 1 && !s->options.dry_run) {
         CUdeviceptr tickets, partials;
         KILN_TRY(kiln__scratch(s, &tickets, &partials));
@@ -35,7 +37,7 @@ kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team, bool prefe
         param->partials = partials;
     }
     const bool shares = team->lanes * team->depth > max64(team->lanes, KILN_WARP);
-    const int64_t wave = ceil_div(kiln__wave(s->kernel, team->block, 0), team->splits);
+    
     const kiln__launch_shape shape = {{kiln__bounded_grid(param->tiles, wave, s->options.waves), (unsigned)team->splits, 1},
                                       {(unsigned)team->block, 1, 1},
                                       shares ? (unsigned)(team->block * team->part_bytes) : 0, width};

@@ -51,6 +51,7 @@ kiln_status kiln__hold_in_graph(kiln__hold *hold, kiln_kernel *kernel)
     kiln_kernel **kernels = kernels_of(hold, &count);
     while (count > 0)
         if (kernels[--count] == kernel) return KILN_OK;
+    hold->kernels.failed = false; /* an earlier failure lost nothing */
     kiln__text_add(&hold->kernels, &kernel, sizeof(kiln_kernel *));
     KILN_TRY(kiln__text_status(&hold->kernels));
     kiln__hold_kernel(kernel, 1);

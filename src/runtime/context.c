@@ -34,6 +34,11 @@ bool kiln__enter(const kiln_context *ctx)
     return true;
 }
 
+bool kiln__enter_to_free(const kiln_context *ctx)
+{
+    return kiln__enter(ctx) || !kiln__is_forked(ctx);
+}
+
 void kiln__restore_current(void)
 {
     CUcontext popped;
@@ -60,18 +65,42 @@ static kiln_status retain_primary(kiln_context *ctx, int ordinal)
     return KILN_OK;
 }
 
+static bool names_simulator(const char *device)
+{
+    return device && strcmp(device, "sim") == 0;
+}
+
+static kiln_status load_driver(bool simulated, kiln__driver *cu)
+{
+    char simulator[PATH_MAX];
+    if (simulated) KILN_TRY(kiln__find_simulator(simulator));
+    return kiln__driver_load(simulated ? simulator : KILN_DRIVER_LIBRARY, cu);
+}
+
+static kiln_status count_devices(int *count)
+{
+    KILN_REQUIRE(count);
+    *count = 0;
+    kiln__driver cu = {0};
+    KILN_TRY(load_driver(names_simulator(kiln__env("KILN_DEVICE")), &cu));
+    return KILN_CU(&cu, DeviceGetCount, count);
+}
+
+kiln_status kiln_get_device_count(int *count)
+{
+    return kiln__named(__func__, count_devices(count));
+}
+
 /* Loads the driver and gets a CUcontext. */
 static kiln_status attach(kiln_context *ctx, const kiln_options *options)
 {
     const char *device = kiln__setting(options->device, "KILN_DEVICE");
     int64_t ordinal = 0;
-    ctx->simulated = device && strcmp(device, "sim") == 0;
+    ctx->simulated = names_simulator(device);
     if (device && !ctx->simulated && !kiln__parse_count(device, INT_MAX, &ordinal))
         return KILN_BAD_ARG("the device (options.device or KILN_DEVICE) is \"%s\"; give an ordinal such as 0, or sim",
                             device);
-    char simulator[PATH_MAX];
-    if (ctx->simulated) KILN_TRY(kiln__find_simulator(simulator));
-    KILN_TRY(kiln__driver_load(ctx->simulated ? simulator : KILN_DRIVER_LIBRARY, &ctx->cu));
+    KILN_TRY(load_driver(ctx->simulated, &ctx->cu));
     ctx->cuda = options->cuda_context;
     return ctx->cuda ? KILN_OK : retain_primary(ctx, (int)ordinal);
 }
@@ -144,7 +173,7 @@ static void shut_down(kiln_context *ctx)
 /* Frees the rest, unless a graph still holds the context's kernels. */
 static bool try_to_finish(kiln_context *ctx)
 {
-    if (ctx->cuda && !kiln__enter(ctx)) return false;
+    if (ctx->cuda && !kiln__enter_to_free(ctx)) return false;
     const bool unused = kiln__reap_holds(ctx);
     if (unused) kiln__unload_kernels(ctx);
     kiln__restore_current();

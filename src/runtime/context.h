@@ -76,7 +76,9 @@ struct kiln_stream {
 bool kiln__is_forked(const kiln_context *ctx);
 /* Makes the context current. If it cannot, the failure is recorded. */
 bool kiln__enter(const kiln_context *ctx);
-/* Undoes kiln__enter. */
+/* For destructors, which go on even if the driver fails. False in a forked child, which must leave all alone. */
+bool kiln__enter_to_free(const kiln_context *ctx);
+/* Undoes either. */
 void kiln__restore_current(void);
 /* The same, and puts `name` in front of a failure's text. */
 kiln_status kiln__leave(const char *name, kiln_status status);

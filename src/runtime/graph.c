@@ -71,7 +71,7 @@ kiln_status kiln_graph_launch(kiln_stream *s, kiln_graph *graph)
 void kiln_graph_destroy(kiln_graph *graph)
 {
     if (!graph) return;
-    if (kiln__enter(graph->context)) {
+    if (kiln__enter_to_free(graph->context)) {
         graph->context->cu.GraphExecDestroy(graph->executable);
         kiln__reap_holds(graph->context);
     }

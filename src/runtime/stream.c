@@ -81,7 +81,7 @@ kiln_status kiln_stream_wrap(kiln_context *ctx, void *cuda_stream, kiln_stream *
 
 void kiln_stream_destroy(kiln_stream *s)
 {
-    if (!s || s == s->context->default_stream || !kiln__enter(s->context)) return;
+    if (!s || s == s->context->default_stream || !kiln__enter_to_free(s->context)) return;
     kiln__stream_delete(s);
     kiln__restore_current();
 }

@@ -62,7 +62,7 @@ kiln_status kiln_timer_create(kiln_context *ctx, kiln_timer **timer)
 
 void kiln_timer_destroy(kiln_timer *timer)
 {
-    if (!timer || !kiln__enter(timer->context)) return;
+    if (!timer || !kiln__enter_to_free(timer->context)) return;
     destroy(timer);
     kiln__restore_current();
 }

@@ -40,7 +40,6 @@ static bool write_source(nvrtcProgram program, const char *name, const char *tex
 {
     FILE *file = open_in(program, name, "we");
     if (!file) return false;
-    if (is_cuda) fprintf(file, "#line 1 \"%s\"\n", name);
     if (is_cuda) sim_rewrite(file, text);
     else fputs(text, file);
     return fclose(file) == 0;

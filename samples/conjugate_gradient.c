@@ -1,0 +1,80 @@
+/* Solves A x = b by conjugate gradients, with A(i, j) = 1 / (1 + |i - j|) and b all ones. The scalars stay on the
+ * device, so nothing waits until the end. It runs twice: call by call, and as replays of a recorded graph. */
+#include "sample.h"
+
+enum { STEPS = 80 };
+
+static kiln_array A, x, r, p, Ap, rr, next_rr, pAp;
+static kiln_expr *advance;
+
+static void step(void)
+{
+    CHECK(kiln_gemv(s, Ap, 1, A, p, 0));
+    CHECK(KILN_MAP_REDUCE(s, pAp, KILN_SUM, KILN_ALL_AXES, "a * b", p, Ap));
+    CHECK(kiln_apply(s, KILN_ARRAYS(x, r), advance, KILN_ARRAYS(x, r, p, Ap, rr, pAp)));
+    CHECK(KILN_MAP_REDUCE(s, next_rr, KILN_SUM, KILN_ALL_AXES, "a * a", r));
+    CHECK(KILN_MAP(s, p, "a + c / d * b", r, p, next_rr, rr));
+    CHECK(kiln_copy(s, rr, next_rr));
+}
+
+/* The largest element of b - A x, by the CPU. */
+static double residual(int64_t n)
+{
+    double *host = malloc((size_t)n * sizeof *host), largest = 0;
+    CHECK(kiln_download(s, host, x.data, (size_t)n * sizeof *host));
+    for (int64_t i = 0; i < n; i++) {
+        double left = 1;
+        for (int64_t j = 0; j < n; j++) left -= host[j] / (double)(1 + llabs(i - j));
+        require(fabs(left) < 1e-8, "the solution is wrong");
+        largest = fmax(largest, fabs(left));
+    }
+    free(host);
+    return largest;
+}
+
+static double solve(int64_t n, kiln_graph *graph)
+{
+    CHECK(kiln_fill(s, x, kiln_scalar(0)));
+    CHECK(kiln_fill(s, r, kiln_scalar(1)));
+    CHECK(kiln_copy(s, p, r));
+    CHECK(kiln_fill(s, rr, kiln_scalar((double)n)));
+    CHECK(kiln_sync(s));
+    const double start = wall_us();
+    for (int i = 0; i < STEPS; i++) graph ? CHECK(kiln_graph_launch(s, graph)) : step();
+    CHECK(kiln_sync(s));
+    const double us = (wall_us() - start) / STEPS;
+    printf("%-13s %6s us a step, residual %.1e\n", graph ? "as a graph" : "call by call", figure(us), residual(n));
+    return us;
+}
+
+int main(void)
+{
+    open_kiln(NULL);
+    const int64_t n = device.simulated ? 96 : 1024;
+    double *data;
+    CHECK(KILN_MALLOC(s, (n + 5) * n, &data));
+    const kiln_array rows = kiln_row_major(data, KILN_F64, n + 5, n, 0), scalars = kiln_at(rows, 0, -5);
+    A = kiln_slice(rows, 0, 0, n, 1);
+    x = kiln_at(rows, 0, -1), r = kiln_at(rows, 0, -2), p = kiln_at(rows, 0, -3), Ap = kiln_at(rows, 0, -4);
+    rr = kiln_at(scalars, 0, 0), next_rr = kiln_at(scalars, 0, 1), pAp = kiln_at(scalars, 0, 2);
+
+    kiln_expr *element;
+    CHECK(kiln_expr_create(&(kiln_expr_desc){"1.0 / (1 + abs(i / n - i % n))", .inputs = "n", .index = "i"}, &element));
+    CHECK(kiln_apply(s, KILN_ARRAYS(A), element, KILN_ARRAYS(kiln_int(n))));
+    CHECK(kiln_expr_create(&(kiln_expr_desc){"const double alpha = rr / pAp; new_x = x + alpha * p; new_r = r - alpha * Ap;",
+                                             .inputs = "x, r, p, Ap, rr, pAp", .outputs = "new_x, new_r"}, &advance));
+    kiln_graph *graph;
+    CHECK(kiln_graph_begin(s));
+    step();
+    CHECK(kiln_graph_end(s, &graph));
+
+    printf("%ld unknowns, %d steps\n", (long)n, STEPS);
+    const double plain_us = solve(n, NULL), graph_us = solve(n, graph);
+    printf("The graph is %s times as fast.\n", figure(plain_us / graph_us));
+    kiln_graph_destroy(graph);
+    kiln_expr_destroy(element);
+    kiln_expr_destroy(advance);
+    CHECK(kiln_free(s, data));
+    kiln_close(ctx);
+    return 0;
+}

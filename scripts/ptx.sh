@@ -1,0 +1,26 @@
+#!/bin/sh
+# usage: ptx.sh KILN FOLDER [OPTION...]
+# Writes what `kiln ptx`, with those options, prints for a specialisation of each kind.
+set -eu
+kiln=$1
+folder=$2
+shift 2
+mkdir -p "$folder"
+
+# xargs splits each line into the file's name and the kernel.
+# shellcheck disable=SC2016 # the inner shell expands them
+xargs -L 1 -P 2 sh -c 'kiln=$1 folder=$2 options=$3 name=$4; shift 4; "$kiln" ptx "$@" $options >"$folder/$name.ptx"' sh "$kiln" "$folder" "$*" <<'END'
+mul_f32 mul
+mul_f16_unaligned mul --dtype f16 --layout unaligned
+add_f32_pitched add --layout pitched
+add_f32_transposed add --layout transposed
+gt_f32_to_bytes compare --op gt
+gt_f32_to_bits compare --op gt --out bit
+map_fused map --expr 'a > b ? a*b + c : c/2'
+reduce_sum reduce --op sum
+reduce_sum_columns reduce --op sum --axis 0
+compress_positive compress --expr 'a > 0'
+gemv_n gemv
+gemv_t_bf16 gemv --dtype bf16 --transposed
+gemv_batch_4x4 gemv --rows 4 --cols 4 --batch 1000000
+END

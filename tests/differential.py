@@ -1,0 +1,176 @@
+"""usage: differential.py BUILD CASES [FIRST_SEED]. Holds libkiln.so against NumPy 2 on seeded random calls."""
+
+import ctypes
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
+from os import sched_getaffinity
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "bench"))
+from binding import COMPARISONS, DTYPES, REDUCTIONS, Kiln, KilnError
+
+TYPES = [np.dtype(name) for name in DTYPES if name not in ("", "bfloat16", "bit")]
+BINARY = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "floor_div": np.floor_divide}
+BINARY |= {"mod": np.mod, "min": np.minimum, "max": np.maximum}
+COMPARING = [np.greater, np.less, np.equal, np.greater_equal, np.less_equal, np.not_equal]
+
+
+class Case:
+    def __init__(self, kiln, seed):
+        self.kiln, self.random, self.blocks, self.story = kiln, np.random.default_rng(seed), [], []
+        self.shape = tuple(self.pick([1, 2, 3, 5, 8, 17, 33, 70]) for _ in range(self.pick([0, 1, 1, 2, 2, 3])))
+        if len(self.shape) == 1:
+            self.shape = (int(self.random.integers(3000)),)
+
+    def pick(self, choices):
+        return choices[self.random.integers(len(choices))]
+
+    def values(self, dtype, n, tame):
+        if dtype.kind == "b":
+            return self.random.random(n) < 0.5
+        values = (self.random.standard_normal(n) * 9).astype(dtype if dtype.kind == "f" else int).astype(dtype)
+        if dtype.kind == "f":
+            limits = np.finfo(dtype)
+            special = [0.0, -0.0, np.inf, -np.inf, np.nan, limits.max, limits.smallest_subnormal, 1, -1]
+        else:
+            special = [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max]
+        where = self.random.random(n) < (0 if tame else self.pick([0, 0.01, 0.3]))
+        values[where] = self.random.choice(np.array(special, dtype), where.sum())
+        return values
+
+    def array(self, shape, dtype=None, tame=False):
+        """A permuted, stepped, reversed or padded array: on the host, and as a view of its copy on the device."""
+        dtype = np.dtype(self.pick(TYPES) if dtype is None else dtype)
+        order = self.random.permutation(len(shape)) if self.random.random() < 0.3 else np.arange(len(shape))
+        steps = [self.pick([1, 1, 1, 1, -1, 2]) for _ in shape]
+        stored = [shape[k] * abs(steps[k]) + self.pick([0, 0, 3]) for k in order]
+        offset = self.pick([0, 0, 1, 3])
+        block = self.values(dtype, offset + int(np.prod(stored)) + 1, tame)
+        host = block[offset:-1].reshape(stored).transpose(np.argsort(order))
+        host = host[(..., *(slice(None, None, step) for step in steps))][(..., *(slice(n) for n in shape))]
+        address = ctypes.c_void_p()
+        self.kiln.call("malloc", ctypes.c_size_t(block.nbytes), ctypes.byref(address))
+        self.kiln.call("upload", address, ctypes.c_void_p(block.ctypes.data), ctypes.c_size_t(block.nbytes))
+        self.blocks.append((address, block))
+        strides = [stride // dtype.itemsize for stride in host.strides]
+        self.story.append(f"{dtype}{list(shape)}/{strides}")
+        return host, self.kiln.view(address.value + host.ctypes.data - block.ctypes.data, dtype.name, shape, strides)
+
+    def operand(self):
+        """One that broadcasts to the case's shape, or a weak scalar."""
+        if self.random.random() < 0.2:
+            value = self.pick([0, 1, 3, 100, 0.1, -2.5, float("nan")])
+            self.story.append(repr(value))
+            return value, self.kiln.scalar(value)
+        return self.array([self.pick([n, n, n, 1]) for n in self.shape[self.pick([0, 0, 1]) :]])
+
+    def expect(self, wanted, call, tolerance=0, signed_zeros=True):
+        """Gives `call` an output like `wanted`. Nothing else may change."""
+        wanted = np.asarray(wanted)
+        got, out = self.array(wanted.shape, wanted.dtype)
+        before = got.copy()
+        blocks_before = [block.tobytes() for _, block in self.blocks]
+        call(out)
+        for address, block in self.blocks:
+            self.kiln.call("download", ctypes.c_void_p(block.ctypes.data), address, ctypes.c_size_t(block.nbytes))
+        same = got == wanted
+        if wanted.dtype.kind == "f":
+            same &= (np.signbit(got) == np.signbit(wanted)) | (not signed_zeros)
+            same |= np.isnan(got) & np.isnan(wanted) | (abs(got.astype(float) - wanted) < tolerance)
+        assert same.all(), f"got {got[~same][:3]}, wanted {wanted[~same][:3]}"
+        got[...] = before
+        assert blocks_before == [block.tobytes() for _, block in self.blocks], "it wrote outside the output"
+
+    def binary(self):
+        name, ((a, ka), (b, kb)) = self.pick(list(BINARY)), (self.array(self.shape), self.operand())
+        if self.random.random() < 0.5:
+            a, ka, b, kb = b, kb, a, ka
+        if name == "sub" and np.result_type(a, b) == np.bool:
+            name = "add"
+        self.story.append(name)
+        self.expect(BINARY[name](a, b), lambda out: self.kiln.call(name, out, ka, kb), 0, name not in ("min", "max"))
+
+    def compare(self):
+        op, (a, ka), (b, kb) = self.pick(range(6)), self.array(self.shape), self.operand()
+        self.story.append(COMPARISONS[op])
+        self.expect(COMPARING[op](a, b), lambda out: self.kiln.call("compare", out, ka, op, kb))
+
+    def select(self):
+        (mask, km), (a, ka), (b, kb) = self.array(self.shape, bool), self.array(self.shape), self.operand()
+        self.expect(np.where(mask, a, b), lambda out: self.kiln.call("select", out, km, ka, kb))
+
+    def expression(self):
+        dtype = self.pick([np.float32, np.float64, np.uint32])
+        (a, ka), (b, kb), (c, kc) = (self.array(self.shape, dtype) for _ in range(3))
+        wanted = np.where(a > b, a * c, b - c)
+        self.expect(wanted, lambda out: self.kiln.call("map", out, "a > b ? a * c : b - c", [ka, kb, kc]))
+
+    def reduce(self):
+        name = self.pick([name for name in REDUCTIONS if name != "prod"])
+        rounds = name in ("sum", "mean", "norm2")
+        a, ka = self.array([max(n, 1) for n in self.shape], tame=rounds)
+        axes = tuple(k for k in range(a.ndim) if self.random.random() < 0.6)
+        flat = np.moveaxis(a, axes, range(-len(axes), 0))
+        flat = flat.reshape(*flat.shape[: a.ndim - len(axes)], -1)
+        tolerance = 0
+        if rounds and (a.dtype.kind == "f" or name != "sum"):
+            dtype = a.dtype if a.dtype.kind == "f" else np.float64
+            exact = {"sum": np.sum, "mean": np.mean, "norm2": lambda x, axis: np.sqrt((x * x).sum(axis))}[name]
+            wanted = exact(flat.astype(np.longdouble), -1).astype(dtype)
+            tolerance = 4 * float(np.finfo(dtype).eps) * exact(abs(flat.astype(float)), -1) + 1e-300
+        else:
+            wanted = np.count_nonzero(flat, -1) if name == "count" else getattr(np, name)(flat, -1)
+        self.story.append(f"{name} over {axes}")
+        op, bits = REDUCTIONS.index(name), sum(1 << k for k in axes)
+        self.expect(wanted, lambda out: self.kiln.call("reduce", out, op, ka, bits), tolerance, False)
+
+    def compress(self):
+        (a, ka), (mask, km), (count, kc) = self.array(self.shape), self.array(self.shape, bool), self.array([1], int)
+
+        def call(out):
+            self.kiln.call("compress", out, kc, ka, km)
+            got = ctypes.c_int64()
+            self.kiln.call("read_int", ctypes.byref(got), kc)
+            assert got.value == mask.sum(), f"the count is {got.value}"
+            self.kiln.call("fill", kc, self.kiln.scalar(int(count[0])))
+
+        self.expect(a[mask], call)
+
+    def take(self):
+        a, ka = self.array([max(n, 1) for n in self.shape or [5]])
+        axis, (indices, ki) = self.pick(range(a.ndim)), self.array([7], self.pick([np.int8, np.int64]))
+        inside = (indices >= -a.shape[axis]) & (indices.astype(int) < a.shape[axis])
+        wanted = np.take(a, np.where(inside, indices, 0), axis)
+        np.moveaxis(wanted, axis, 0)[~inside] = 0
+        self.expect(wanted, lambda out: self.kiln.call("take", out, ka, axis, ki))
+
+
+@cache
+def open_kiln():
+    return Kiln(Path(sys.argv[1]))
+
+
+def run(seed):
+    case = Case(open_kiln(), seed)
+    kind = case.pick(["binary"] * 4 + ["reduce"] * 3 + ["compare", "select", "expression", "compress", "take"])
+    try:
+        with np.errstate(all="ignore"):
+            getattr(case, kind)()
+    except (AssertionError, KilnError) as error:
+        return f"seed {seed}, {kind} of {', '.join(case.story)}: {error}"
+    finally:
+        for address, _ in case.blocks:
+            case.kiln.call("free", address)
+    return None
+
+
+if __name__ == "__main__":
+    first = int(sys.argv[3]) if len(sys.argv) > 3 else 0
+    with ProcessPoolExecutor(min(len(sched_getaffinity(0)), 12), get_context("spawn")) as pool:
+        failures = [failure for failure in pool.map(run, range(first, first + int(sys.argv[2]))) if failure]
+    print(*failures, f"{len(failures)} of {sys.argv[2]} cases differ", sep="\n")
+    sys.exit(bool(failures))

@@ -1,0 +1,72 @@
+#!/bin/sh
+# What the real NVRTC makes of the templates. It needs no GPU.
+# shellcheck disable=SC2317 # `check` calls the functions
+. tests/support.sh
+
+ptx() { "$BUILD/kiln" ptx "$@"; }
+
+holds_only_its_own_comparison() { # OP THE-PTX-CONDITIONS-THAT-MEAN-IT
+    ptx compare --op "$1" --dtype f32 --vec 4 --block 256 --arch sm_90 >"$work/ptx"
+    grep -Eo 'setp?\.[a-z.]*\.f32' "$work/ptx" | sort -u >"$work/found"
+    [ -s "$work/found" ]
+    lacks -v "\.($2)\." "$work/found"
+}
+
+is_wide() { # STORED-BYTES KERNEL...
+    stored=$1
+    shift
+    ptx "$@" --stats >"$work/stats"
+    grep -E '^loads +[0-9]+ of 16 bytes' "$work/stats"
+    grep -E "^stores +[0-9]+ of $stored bytes" "$work/stats"
+}
+
+a_narrow_variant_is_narrow() {
+    ptx mul --vec 1 --stats >"$work/stats"
+    grep -E '^loads +[0-9]+ of 4 bytes$' "$work/stats"
+}
+
+every_template_assembles_without_spills() { # ARCH
+    ptx fill --arch "$1" --stats | grep "^target  *sm_$1," || skip "this NVRTC has no sm_$1"
+    scripts/ptx.sh "$BUILD/kiln" "$work/$1" --arch "$1" --stats
+    for kernel in "reduce --op argmax" "reduce --op norm2 --dtype f64" "take" "and" "mod --layout strided" "gemv --layout strided"; do
+        # shellcheck disable=SC2086 # a list of words
+        ptx $kernel --arch "$1" --stats >"$work/$1/$kernel"
+    done
+    for stats in "$work/$1"/*; do grep '^spills  *0 bytes' "$stats"; done
+}
+
+# The compiler moves a load through the read-only cache above the wait for the previous kernel.
+every_kernel_waits_and_has_no_read_only_load() {
+    scripts/ptx.sh "$BUILD/kiln" "$work/ptx90"
+    for file in "$work"/ptx90/*; do grep -q 'griddepcontrol.wait' "$file"; done
+    lacks 'ld\.global\.nc' "$work"/ptx90/*
+}
+
+the_committed_ptx_is_current() {
+    [ "$(ptx mul | grep release)" = "$(grep release ptx/mul_f32.ptx)" ] || skip "another NVRTC wrote it"
+    scripts/ptx.sh "$BUILD/kiln" "$work/ptx90"
+    diff -rq ptx "$work/ptx90" || { echo 'run make ptx' && false; }
+}
+
+a_gpu_newer_than_nvrtc_gets_ptx() {
+    ptx fill --arch sm_500 --stats | grep '^target  *compute_'
+}
+
+check holds_only_its_own_comparison gt 'gt|leu'
+check holds_only_its_own_comparison lt 'lt|geu'
+check holds_only_its_own_comparison eq 'eq|neu'
+check is_wide 16 mul
+check is_wide 16 mul --dtype i8
+check is_wide 16 add --dtype f64 --layout pitched
+check is_wide 16 add --dtype f16 --layout unaligned
+check is_wide 16 add --layout transposed
+check is_wide 4 compare
+check is_wide 8 compare --dtype bf16
+check is_wide 4 compare --out bit
+check is_wide 16 gemv
+check a_narrow_variant_is_narrow
+for arch in 75 80 90 120; do check every_template_assembles_without_spills $arch; done
+check every_kernel_waits_and_has_no_read_only_load
+check the_committed_ptx_is_current
+check a_gpu_newer_than_nvrtc_gets_ptx
+finish
