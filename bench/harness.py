@@ -1,0 +1,128 @@
+"""Checks a case's libraries against each other, and times them all in the same way (docs/performance.md)."""
+
+import ctypes
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cupy
+import torch
+from binding import Kiln
+
+ROTATED_BYTES = 600e6
+MOST_SETS = 1024
+LEAST_REPLAY_US = 2000
+REPLAYS = 15
+
+Tensors = Sequence[torch.Tensor]
+Run = Callable[..., object]
+
+
+@dataclass
+class Case:
+    name: str
+    make: Callable[[], Tensors]  # one set of operands, outputs first
+    runs: dict[str, Run]  # each takes the operands in its library's own form
+    bytes: int = 0  # that kiln must move; by default, all of the operands
+    outputs: int = 1
+    tolerance: float = 0  # relative to the largest result
+    repeat: Callable[[Tensors], list[Tensors]] | None = None  # for a case that reuses its operands
+    unpack: Callable[[torch.Tensor], torch.Tensor] | None = None  # turns kiln's output into the peers'
+    waiting: dict[str, Run] = field(default_factory=dict)  # peers that wait for the GPU, and so cannot be captured
+
+
+class Bench:
+    """All the libraries, on one stream."""
+
+    def __init__(self, build: Path) -> None:
+        self.build = build.resolve()
+        self.stream = torch.cuda.Stream()
+        torch.cuda.set_stream(self.stream)
+        cupy.cuda.Stream.from_external(self.stream).use()
+        self.kiln = Kiln(build, self.stream.cuda_stream)
+        self.peers = ctypes.CDLL(str(self.build / "libpeers.so"))
+        self.peers.set_up(ctypes.c_void_p(self.stream.cuda_stream))
+
+    def peer(self, name: str, *numbers: int) -> Run:
+        """A function of peers.cu, which takes addresses and then numbers."""
+        return lambda *addresses: getattr(self.peers, name)(*addresses, *map(ctypes.c_int64, numbers))
+
+    def adapt(self, library: str, tensor: torch.Tensor) -> Any:
+        if library == "kiln":
+            dtype = str(tensor.dtype).removeprefix("torch.")
+            return self.kiln.view(tensor.data_ptr(), dtype, tensor.shape, tensor.stride())
+        if library == "cupy":
+            return cupy.from_dlpack(tensor)
+        return ctypes.c_void_p(tensor.data_ptr()) if library in ("cub", "cublas") else tensor
+
+    def results(self, case: Case, library: str, operands: Tensors) -> Tensors:
+        for out in operands[: case.outputs]:
+            out.fill_(77)
+        case.runs[library](*(self.adapt(library, tensor) for tensor in operands))
+        unpack = case.unpack if case.unpack and library == "kiln" else torch.clone
+        return [unpack(out) for out in operands[: case.outputs]]
+
+    def check(self, case: Case, operands: Tensors) -> None:
+        ours = self.results(case, "kiln", operands)
+        for library in case.runs.keys() - {"kiln"}:
+            for got, wanted in zip(ours, self.results(case, library, operands), strict=True):
+                if torch.equal(got, wanted):
+                    continue
+                error = float((got.double() - wanted.double()).abs().max() / wanted.double().abs().max())
+                if not error <= case.tolerance:
+                    raise SystemExit(f"{case.name}: kiln and {library} differ by {error:.3g}")
+
+    def median_us(self, work: Callable[[], object]) -> float:
+        marks = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
+        for mark in marks:
+            work()
+            mark.record()
+        self.stream.synchronize()
+        return 1e3 * statistics.median(float(marks[i].elapsed_time(marks[i + 1])) for i in range(REPLAYS))
+
+    def time(self, run: Run, sets: list[list[Any]], captured: bool) -> float:
+        def timed(rounds: int) -> float:
+            def work() -> None:
+                for operands in sets * rounds:
+                    run(*operands)
+
+            if not captured:
+                return self.median_us(work)
+            graph = torch.cuda.CUDAGraph()
+            graph.capture_begin(capture_error_mode="relaxed")
+            work()
+            graph.capture_end()
+            return self.median_us(graph.replay)
+
+        run(*sets[0])
+        rounds = min(math.ceil(LEAST_REPLAY_US / timed(1)), max(1, MOST_SETS // len(sets)))
+        rounds = max(rounds, math.ceil(8 / len(sets)) if captured else 1)
+        return timed(rounds) / rounds / len(sets)
+
+    def measure(self, case: Case) -> tuple[dict[str, float], int]:
+        """Microseconds for each library, and the bytes moved."""
+        first = case.make()
+        self.check(case, first)
+        moved = case.bytes or sum(tensor.numel() * tensor.element_size() for tensor in first)
+        count = min(math.ceil(ROTATED_BYTES / moved), MOST_SETS)
+        sets = case.repeat(first) if case.repeat else [first, *(case.make() for _ in range(count - 1))]
+        times = {}
+        for library, run in (case.runs | case.waiting).items():
+            adapted = [[self.adapt(library, tensor) for tensor in operands] for operands in sets]
+            times[library] = self.time(run, adapted, library in case.runs)
+        return times, moved
+
+
+def random(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    empty = torch.empty(shape, dtype=dtype, device="cuda")
+    return empty.uniform_(-1, 1) if dtype.is_floating_point else empty.random_(0, 2 if dtype == torch.bool else 100)
+
+
+def compiled(function: Run) -> Run:
+    """torch.compile of `out = function(inputs)`."""
+    torch.compiler.config.recompile_limit = 64
+    result: Run = torch.compile(lambda out, *inputs: out.copy_(function(*inputs)), dynamic=False)
+    return result

@@ -1,0 +1,64 @@
+"""Times kiln and its peers, and updates those cases in bench/results."""
+
+import argparse
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import passes
+import products
+import results
+import torch
+import walls
+from harness import Bench
+
+# Each group's cases, and what its file's name has after the card's.
+GROUPS = {
+    "core": (passes.core, ""),
+    "gemv": (products.gemv, ""),
+    "fused": (passes.fused, ""),
+    "shapes": (products.shapes, "-shapes"),
+    "sizes": (passes.sizes, "-sizes"),
+}
+
+
+def all_cases(bench: Bench, without: list[str]) -> Iterator[tuple[str, str, Callable[[], walls.Measured]]]:
+    for group, (cases, _) in GROUPS.items():
+        for case in cases(bench):
+            runs = {library: run for library, run in case.runs.items() if library not in without}
+            yield group, case.name, partial(bench.measure, replace(case, runs=runs))
+        for name, measure in walls.CASES.get(group, {}).items():
+            yield group, name, partial(measure, bench)
+
+
+def card() -> str:
+    """ "h100" for an "NVIDIA H100 80GB HBM3"."""
+    words = re.findall(r"[a-z0-9]+", torch.cuda.get_device_name().lower())
+    return str(next((word for word in words if re.search(r"\d", word)), words[-1]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the folder with libkiln.so and libpeers.so")
+    parser.add_argument("--without", action="append", default=[], help="leave out a peer; compile is the slow one")
+    parser.add_argument("names", nargs="*", help=f"cases, or groups of them: {', '.join(GROUPS)}. Default: all")
+    arguments = parser.parse_args()
+    torch.manual_seed(1)
+    cases = list(all_cases(Bench(arguments.build), arguments.without))
+    for unknown in set(arguments.names) - {word for group, name, _ in cases for word in (group, name)}:
+        parser.error(f"there is no case or group called {unknown}")
+
+    for group, name, measure in cases:
+        if arguments.names and not {group, name} & set(arguments.names):
+            continue
+        times, moved = measure()
+        path = results.FOLDER / f"{card()}{GROUPS[group][1]}.csv"
+        results.write(path, results.read(path) | {name: (times, moved)})
+        peers = "  ".join(f"{peer} {us / times['kiln']:.2f}x" for peer, us in times.items() if peer != "kiln")
+        print(f"{name:20} {times['kiln']:9.2f} us  {peers}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
