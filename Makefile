@@ -72,6 +72,10 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/obj/headers-found
 $(BUILD)/obj/%.o: $(BUILD)/obj/%.c
 	$(COMPILE)
 
+# enqueue: gcc clears small structs with `rep stos`, which is slow to start.
+QUICK_CLEARS := -mmemset-strategy=unrolled_loop:256:noalign,libcall:-1:noalign
+$(BUILD)/obj/src/ops/%.o: LAST_FLAGS := $(shell $(CC) $(QUICK_CLEARS) -E -x c /dev/null >/dev/null 2>&1 && echo $(QUICK_CLEARS))
+
 # The sanitizers cannot follow a switch of stacks.
 $(BUILD)/obj/src/sim/threads.o $(BUILD)/obj/src/sim/fiber.o: LAST_FLAGS = -fno-sanitize=all -fcf-protection=none
 

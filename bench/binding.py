@@ -64,4 +64,6 @@ class Kiln:
         return self.lib.kiln_view(c.c_void_p(address), DTYPES.index(dtype), len(shape), axes(*shape), axes(*strides))
 
     def scalar(self, value: float) -> Any:
-        return self.lib.kiln_int(c.c_int64(value)) if isinstance(value, int) else self.lib.kiln_scalar(c.c_double(value))
+        return (
+            self.lib.kiln_int(c.c_int64(value)) if isinstance(value, int) else self.lib.kiln_scalar(c.c_double(value))
+        )

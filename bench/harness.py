@@ -13,7 +13,7 @@ import torch
 from binding import Kiln
 
 ROTATED_BYTES = 600e6
-MOST_SETS = 1024
+LEAST_SETS, MOST_SETS = 4, 1024  # with one set, kiln would find part of even a huge operand in the L2
 LEAST_REPLAY_US = 2000
 REPLAYS = 15
 
@@ -107,7 +107,7 @@ class Bench:
         first = case.make()
         self.check(case, first)
         moved = case.bytes or sum(tensor.numel() * tensor.element_size() for tensor in first)
-        count = min(math.ceil(ROTATED_BYTES / moved), MOST_SETS)
+        count = min(max(LEAST_SETS, math.ceil(ROTATED_BYTES / moved)), MOST_SETS)
         sets = case.repeat(first) if case.repeat else [first, *(case.make() for _ in range(count - 1))]
         times = {}
         for library, run in (case.runs | case.waiting).items():

@@ -133,16 +133,15 @@ def reductions(bench: Bench) -> Iterator[Case]:
     }
     yield Case("argmax", lambda: [random(dtype=torch.int64), random(n)], runs)
 
-    of_cupy = cupy.ReductionKernel("T x, T y", "T out", "x * y", "a + b", "out = a", "0")
     runs = {
         "kiln": lambda out, a, b: call("map_reduce", out, REDUCTIONS.index("sum"), ALL_AXES, "a * b", [a, b]),
         "cub": bench.peer("cub_dot", n),
         "cublas": bench.peer("cublas_dot", n),
         "torch": lambda out, a, b: torch.dot(a, b, out=out),
-        "cupy": lambda out, a, b: of_cupy(a, b, out),
         "compile": compiled(lambda a, b: (a * b).sum()),
     }
-    yield Case("dot", lambda: [random(), random(n), random(n)], runs, tolerance=SUM_TOLERANCE)
+    waiting: dict[str, Run] = {"cupy": lambda out, a, b: cupy.dot(a, b, out=out)}
+    yield Case("dot", lambda: [random(), random(n), random(n)], runs, tolerance=SUM_TOLERANCE, waiting=waiting)
 
     runs = {
         "kiln": lambda out, a, b: call("map_reduce", out, REDUCTIONS.index("count"), ALL_AXES, "a > b", [a, b]),

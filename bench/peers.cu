@@ -121,7 +121,8 @@ void cub_compress(float *out, int64_t *count, float *a, int64_t n)
 
 void cublas_add(float *out, float *a, float *b, int64_t n, int64_t ld, int64_t transposed)
 {
-    CHECK(cublasSgeam(blas, CUBLAS_OP_N, transposed ? CUBLAS_OP_T : CUBLAS_OP_N, n, n, &one, a, ld, &one, b, ld, out, ld));
+    CHECK(cublasSgeam(blas, CUBLAS_OP_N, transposed ? CUBLAS_OP_T : CUBLAS_OP_N, n, n, &one, a, ld, &one, b, ld, out,
+                      ld));
 }
 
 void cublas_dot(float *out, float *a, float *b, int64_t n)
@@ -135,8 +136,10 @@ void cublas_gemv(void *y, void *a, void *x, int64_t element_bytes, int64_t trans
 {
     const cublasOperation_t way = transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     const double alpha = 1, beta = 0;
-    if (element_bytes == 4) CHECK(cublasSgemv(blas, way, m, n, &one, (float *)a, m, (float *)x, 1, &zero, (float *)y, 1));
-    else CHECK(cublasDgemv(blas, way, m, n, &alpha, (double *)a, m, (double *)x, 1, &beta, (double *)y, 1));
+    if (element_bytes == 4)
+        CHECK(cublasSgemv(blas, way, m, n, &one, (float *)a, m, (float *)x, 1, &zero, (float *)y, 1));
+    else
+        CHECK(cublasDgemv(blas, way, m, n, &alpha, (double *)a, m, (double *)x, 1, &beta, (double *)y, 1));
 }
 
 void cublas_batch(float *y, float *a, float *x, int64_t n, int64_t batch)
@@ -159,8 +162,10 @@ double enqueue_us(kiln_stream *s, float *out, float *a, float *b, int n)
     CHECK(cudaStreamSynchronize(stream));
     const double start = now_us();
     for (int i = 0; i < calls; i++)
-        if (s) CHECK(kiln_mul(s, kiln_vector(out, KILN_F32, n), kiln_vector(a, KILN_F32, n), kiln_vector(b, KILN_F32, n)));
-        else CHECK(cuLaunchKernel(function, (n + 255) / 256, 1, 1, 256, 1, 1, 0, stream, arguments, nullptr));
+        if (s)
+            CHECK(kiln_mul(s, kiln_vector(out, KILN_F32, n), kiln_vector(a, KILN_F32, n), kiln_vector(b, KILN_F32, n)));
+        else
+            CHECK(cuLaunchKernel(function, (n + 255) / 256, 1, 1, 256, 1, 1, 0, stream, arguments, nullptr));
     return (now_us() - start) / calls;
 }
 
@@ -176,8 +181,10 @@ void print_first_result_us(int of_kiln)
     const double start = now_us();
     kiln_context *ctx;
     CHECK(of_kiln ? (int)kiln_open(nullptr, &ctx) : (int)cublasCreate(&blas));
-    if (of_kiln) CHECK(kiln_sgemv(kiln_default_stream(ctx), 'N', n, n, 1, y + 2 * n, n, y + n, 1, 0, y, 1));
-    else cublas_gemv(y, y + 2 * n, y + n, sizeof *y, false, n, n);
+    if (of_kiln)
+        CHECK(kiln_sgemv(kiln_default_stream(ctx), 'N', n, n, 1, y + 2 * n, n, y + n, 1, 0, y, 1));
+    else
+        cublas_gemv(y, y + 2 * n, y + n, sizeof *y, false, n, n);
     CHECK(cudaDeviceSynchronize());
     printf("%f\n", now_us() - start);
     CHECK(cudaMemcpy(host.data(), y, n * sizeof *y, cudaMemcpyDeviceToHost));

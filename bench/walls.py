@@ -1,15 +1,19 @@
 """The cases that are timed on the host's clock."""
 
 import ctypes
+import os
 import secrets
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from unittest import mock
 
 import cupy
 import torch
+from binding import Kiln
 from harness import Bench, random
 
 Measured = tuple[dict[str, float], int]
@@ -65,13 +69,18 @@ def first_result(bench: Bench) -> Measured:
     program = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).print_first_result_us(int(sys.argv[2]))"
 
     def timer(of_kiln: int) -> float:
-        return float(subprocess.check_output([sys.executable, "-c", program, bench.build / "libpeers.so", str(of_kiln)]))
+        return float(
+            subprocess.check_output([sys.executable, "-c", program, bench.build / "libpeers.so", str(of_kiln)])
+        )
 
     return by_turns(3, kiln=lambda: timer(1), cublas=lambda: timer(0)), 4 * 128 * 130
 
 
 def cold_compile(bench: Bench) -> Measured:
-    """Each expression has a new constant, so no cache holds it."""
+    """Each library starts on an empty cache, and each expression has a new constant."""
+    folder = tempfile.TemporaryDirectory()
+    with mock.patch.dict(os.environ, KILN_CACHE_DIR=folder.name + "/kiln"):
+        kiln = Kiln(bench.build, bench.stream.cuda_stream)
     operands = [random(2**16) for _ in range(3)]
     ours, theirs = ([bench.adapt(library, tensor) for tensor in operands] for library in ("kiln", "cupy"))
 
@@ -85,11 +94,12 @@ def cold_compile(bench: Bench) -> Measured:
     def of_cupy(code: str) -> None:
         cupy.ElementwiseKernel("T a, T b", "T out", "out = " + code)(*theirs[1:], theirs[0])
 
-    times = by_turns(
-        7,
-        kiln=lambda: timer(lambda code: bench.kiln.call("map", ours[0], code, ours[1:])),
-        cupy=lambda: timer(of_cupy),
-    )
+    with folder, mock.patch.dict(os.environ, CUPY_CACHE_DIR=folder.name + "/cupy"):
+        times = by_turns(
+            9,
+            kiln=lambda: timer(lambda code: kiln.call("map", ours[0], code, ours[1:])),
+            cupy=lambda: timer(of_cupy),
+        )
     return times, 12 * 2**16
 
 

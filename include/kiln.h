@@ -319,11 +319,11 @@ KILN_API kiln_status kiln_nonzero(kiln_stream *s, kiln_array out, kiln_array cou
 
 KILN_API kiln_status kiln_map(kiln_stream *s, kiln_array out, const char *expr, int count, const kiln_array *in);
 /* kiln_reduce of the expression, with no temporary array. */
-KILN_API kiln_status kiln_map_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, unsigned axes,
-                                     const char *expr, int count, const kiln_array *in);
+KILN_API kiln_status kiln_map_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, unsigned axes, const char *expr,
+                                     int count, const kiln_array *in);
 /* kiln_compress of the first input, where the expression is true. */
-KILN_API kiln_status kiln_map_compress(kiln_stream *s, kiln_array out, kiln_array selected, const char *expr,
-                                       int count, const kiln_array *in);
+KILN_API kiln_status kiln_map_compress(kiln_stream *s, kiln_array out, kiln_array selected, const char *expr, int count,
+                                       const kiln_array *in);
 
 #define KILN_ARRAYS(...) KILN_LIST(kiln_array, __VA_ARGS__)
 /* KILN_MAP(s, out, "a*b + c", a, b, c) */
@@ -418,7 +418,7 @@ typedef struct kiln_kernel_info {
     int local_bytes;  /* of a thread: spills and indexed arrays */
     int shared_bytes; /* static */
     int max_block;
-    int block;        /* the block that kiln_launch chooses for large work with no dynamic shared memory */
+    int block; /* the block that kiln_launch chooses for large work with no dynamic shared memory */
     int blocks_per_sm;
     double occupancy; /* with that block */
     int reserved[18];
@@ -522,10 +522,10 @@ typedef struct kiln_launch_info {
 KILN_API kiln_status kiln_get_last_launch(kiln_stream *s, kiln_launch_info *info);
 
 typedef enum {
-    KILN_LAYOUT_DENSE = 0,     /* contiguous and equally aligned */
-    KILN_LAYOUT_PITCHED = 1,   /* matrices with padded, aligned rows */
-    KILN_LAYOUT_UNALIGNED = 2, /* contiguous, with the inputs aligned unlike the output */
-    KILN_LAYOUT_STRIDED = 3,   /* any axes and strides */
+    KILN_LAYOUT_DENSE = 0,      /* contiguous and equally aligned */
+    KILN_LAYOUT_PITCHED = 1,    /* matrices with padded, aligned rows */
+    KILN_LAYOUT_UNALIGNED = 2,  /* contiguous, with the inputs aligned unlike the output */
+    KILN_LAYOUT_STRIDED = 3,    /* any axes and strides */
     KILN_LAYOUT_TRANSPOSED = 4, /* matrices, with the last input stored the other way */
 } kiln_layout;
 
@@ -537,11 +537,11 @@ typedef struct kiln_spec {
     kiln_dtype second; /* of the later inputs. Default: dtype */
     kiln_dtype out;    /* Default: the operation's result type; for an expression, dtype */
     kiln_layout layout;
-    int inputs;       /* of `expr`. Default: as many as it names */
-    int scalar;       /* the last input is a scalar */
-    int width, block; /* as in kiln_launch_options */
-    int transposed;   /* "gemv": A' x */
-    unsigned axes;    /* a reduction's. Default: all */
+    int inputs;                /* of `expr`. Default: as many as it names */
+    int scalar;                /* the last input is a scalar */
+    int width, block;          /* as in kiln_launch_options */
+    int transposed;            /* "gemv": A' x */
+    unsigned axes;             /* a reduction's. Default: all */
     int64_t rows, cols, batch; /* of the operands: column-major for "gemv", else row-major. Default: large, and 1 */
     int reserved[16];
 } kiln_spec;
@@ -556,14 +556,14 @@ KILN_API kiln_status kiln_load_bundle_data(kiln_context *ctx, const void *data, 
 
 /* Counted since kiln_open. */
 typedef struct kiln_stats {
-    uint64_t memory_hits;  /* kernels found already loaded */
-    uint64_t bundle_hits;  /* kernels taken from a bundle */
-    uint64_t disk_hits;    /* kernels read from the disk cache */
-    uint64_t misses;       /* kernels compiled */
-    uint64_t cache_errors; /* entries found damaged, or that could not be written */
+    uint64_t memory_hits;   /* kernels found already loaded */
+    uint64_t bundle_hits;   /* kernels taken from a bundle */
+    uint64_t disk_hits;     /* kernels read from the disk cache */
+    uint64_t misses;        /* kernels compiled */
+    uint64_t cache_errors;  /* entries found damaged, or that could not be written */
     uint64_t tuning_errors; /* lines of the tuning file that were skipped as damaged */
-    uint64_t kernels;      /* loaded now */
-    double compile_ms;     /* summed over all compiles, parallel or not */
+    uint64_t kernels;       /* loaded now */
+    double compile_ms;      /* summed over all compiles, parallel or not */
     uint64_t reserved[8];
 } kiln_stats;
 

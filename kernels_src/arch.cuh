@@ -1,7 +1,8 @@
 // All of kiln's inline PTX, each piece beside its portable twin, which older GPUs and the simulator get.
 #pragma once
 
-namespace kiln {
+namespace kiln
+{
 
 using i8 = signed char;
 using i16 = short;
@@ -48,25 +49,12 @@ __device__ inline void prefetch_to_l2(const void *address)
 #endif
 }
 
-// Counts from 0 to `last`, and wraps. Writes before it are visible to whoever draws a later ticket.
-__device__ inline u32 draw_ticket(u32 *counter, u32 last)
-{
-    u32 ticket;
-#if __CUDA_ARCH__ >= 700
-    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"(last) : "memory");
-#else
-    __threadfence();
-    ticket = atomicInc(counter, last);
-    __threadfence();
-#endif
-    return ticket;
-}
-
 // The compiler splits a plain wide store into words when it finds narrow ones nearby to share code with.
 __device__ inline void store_global(uint4 *address, uint4 v)
 {
 #ifdef __CUDA_ARCH__
-    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w) : "memory");
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)
+                 : "memory");
 #else
     *address = v;
 #endif
@@ -86,9 +74,10 @@ __device__ inline void store_global(uint2 *address, uint2 v)
 template <int Bytes> __device__ inline void load_global_if(bool wanted, u32 *word, const void *address)
 {
 #ifdef __CUDA_ARCH__
-#define KILN_LOAD(type, to, from, flag, ...) \
+#define KILN_LOAD(type, to, from, flag, ...)                                                               \
     asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag ", 0; @p ld.global." type " " to ", [" from "]; }" \
-                 : __VA_ARGS__ : "l"(address), "r"((u32)wanted))
+                 : __VA_ARGS__                                                                             \
+                 : "l"(address), "r"((u32)wanted))
     if constexpr (Bytes == 1) KILN_LOAD("u8", "%0", "%1", "%2", "+r"(word[0]));
     if constexpr (Bytes == 2) KILN_LOAD("u16", "%0", "%1", "%2", "+r"(word[0]));
     if constexpr (Bytes == 4) KILN_LOAD("u32", "%0", "%1", "%2", "+r"(word[0]));
@@ -120,9 +109,10 @@ struct Retention {
     __device__ void load_if(bool wanted, u32 *word, const void *address) const
     {
 #if __CUDA_ARCH__ >= 800
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %6; }"
-                     : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
-                     : "l"(address), "r"((u32)wanted), "l"(policy));
+        asm volatile(
+            "{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %6; }"
+            : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
+            : "l"(address), "r"((u32)wanted), "l"(policy));
 #else
         load_global_if<16>(wanted, word, address);
 #endif
@@ -137,7 +127,8 @@ __device__ inline f32 half_to_float(u16 half)
     return value;
 #else
     const u32 magnitude = (u32)(half & 0x7fff) << 13;
-    const f32 value = magnitude >= 0x0f800000 ? bit_cast<f32>(magnitude | 0x7f800000) : bit_cast<f32>(magnitude) * 0x1p112f;
+    const f32 value =
+        magnitude >= 0x0f800000 ? bit_cast<f32>(magnitude | 0x7f800000) : bit_cast<f32>(magnitude) * 0x1p112f;
     return half >> 15 ? -value : value;
 #endif
 }

@@ -2,20 +2,23 @@
 #pragma once
 #include "types.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 constexpr u32 full_warp = 0xffffffff;
+
+template <class Type> union Words {
+    static constexpr int Count = (sizeof(Type) + 3) / 4;
+    Type value;
+    u32 word[Count];
+};
 
 // The value of lane `lane ^ step`, for any plain struct. The whole warp must call it.
 template <class Type> __device__ inline Type shuffle_xor(Type value, int step)
 {
-    union {
-        u32 word[(sizeof(Type) + 3) / 4];
-        Type value;
-    } both = {};
-    both.value = value;
+    Words<Type> both = {value};
 #pragma unroll
-    for (int k = 0; k < (int)(sizeof both / 4); k++) both.word[k] = __shfl_xor_sync(full_warp, both.word[k], step);
+    for (int k = 0; k < both.Count; k++) both.word[k] = __shfl_xor_sync(full_warp, both.word[k], step);
     return both.value;
 }
 
@@ -43,10 +46,7 @@ template <class Type, class Combine> __device__ inline Type block_reduce(Type va
 }
 
 struct Plus {
-    template <class Type> __device__ Type operator()(Type a, Type b) const
-    {
-        return a + b;
-    }
+    template <class Type> __device__ Type operator()(Type a, Type b) const { return a + b; }
 };
 
 template <int Lanes = 32, class Type> __device__ inline Type warp_sum(Type value)

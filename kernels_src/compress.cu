@@ -4,7 +4,8 @@
 #include "collective.cuh"
 #include "ops.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 struct Queue {
     i64 first_tile; // earlier launches did the tiles before it, and left their total in *count
@@ -26,23 +27,12 @@ __device__ inline i64 look_back(const Queue &queue, int tile, int own)
     const int lane = threadIdx.x % 32;
     i64 before = tile == 0 && queue.first_tile > 0 ? *queue.count : 0;
     if (tile > 0 && lane == 0) progress[tile] = OWN | own;
-    for (int nearest = tile - 1; nearest >= 0; nearest -= 32 * WINDOW) {
-        u64 seen[WINDOW];
-#pragma unroll
-        for (int w = 0; w < WINDOW; w++) seen[w] = nearest - lane - 32 * w >= 0 ? progress[nearest - lane - 32 * w] : UP_TO;
-        u32 complete = 0;
-#pragma unroll
-        for (int w = 0; w < WINDOW; w++) {
-            if (complete) break;
-            while (__any_sync(full_warp, seen[w] == 0)) {
-#if NAP
-                __nanosleep(NAP);
-#endif
-                if (seen[w] == 0) seen[w] = progress[nearest - lane - 32 * w];
-            }
-            complete = __ballot_sync(full_warp, seen[w] >= UP_TO);
-            before += warp_sum(complete & ((1u << lane) - 1) ? 0 : (i64)(seen[w] % OWN));
-        }
+    for (int nearest = tile - 1; nearest >= 0; nearest -= 32) {
+        u64 seen = nearest - lane < 0 ? UP_TO : 0;
+        while (__any_sync(full_warp, seen == 0))
+            if (seen == 0) seen = progress[nearest - lane];
+        const u32 complete = __ballot_sync(full_warp, seen >= UP_TO);
+        before += warp_sum(complete & ((1u << lane) - 1) ? 0 : (i64)(seen % OWN));
         if (complete) break;
     }
     __syncwarp(); // all have read *count
@@ -101,7 +91,7 @@ __device__ inline void compress(const Queue &queue, const Axes<RANK> &axes, cons
     wait_for_previous_kernel();
     u32 drawn = 0;
     if (threadIdx.x == 0) drawn = atomicInc(queue.ticket, gridDim.x - 1);
-    if (queue.ahead >= 0)
+
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) (operand.prefetch(place(blockIdx.x + queue.ahead, u)), ...);
     if (threadIdx.x == 0) ticket = drawn;

@@ -4,7 +4,8 @@
 #include "layout.cuh"
 #include "team.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 // Each view's axis 0 runs over packs of rows, and the others over the batch. Its `detail` is the stride from one step
 // of the sum to the next for A, and between elements for x and y.
@@ -68,7 +69,8 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
         const A *row[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            row[r] = (const A *)a_view.data + a_view.offset(at) + team.first() * a_step + min(first_pack + r * lanes, product.packs - 1) * a_view.stride[0];
+            row[r] = (const A *)a_view.data + a_view.offset(at) + team.first() * a_step +
+                     min(first_pack + r * lanes, product.packs - 1) * a_view.stride[0];
         Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.detail;
         i64 left = exists ? product.steps - team.first() : 0;
 
@@ -79,7 +81,8 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
             for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + hop * a_hop);
         }
 
-        Several<Sum, ROWS * ACROSS> sum = {};
+        const u32 ticket = team.draw_ticket(tile);
+        Several<Sum, ROWS *ACROSS> sum = {};
 #pragma unroll 1
         do {
             Piece a[UNROLL][ROWS] = {};
@@ -91,8 +94,10 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
                 const bool wanted = u * team.stride() < near;
 #pragma unroll
                 for (int r = 0; r < ROWS; row[r++] += a_hop)
-                    if constexpr (RETAINS) retention.load_if(wanted, a[u][r].word, row[r]);
-                    else a[u][r] = Piece::load_if(wanted, row[r]);
+                    if constexpr (RETAINS)
+                        retention.load_if(wanted, a[u][r].word, row[r]);
+                    else
+                        a[u][r] = Piece::load_if(wanted, row[r]);
                 factor[u] = load_x<X, ALONG, WIDE_X>(wanted, x, x_view.detail);
             }
 #pragma unroll
@@ -105,11 +110,12 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
             left -= UNROLL * team.stride();
         } while (left > 0);
 
-        if (team.join<Summing<Sum>>(tile, sum) && exists) {
+        if (team.join<Summing<Sum>>(tile, ticket, sum) && exists) {
             const Sum alpha = (Sum)product.alpha, beta = (Sum)product.beta;
             const bool wide = ACROSS > 1 && y_view.detail == 1 && (u64)y % 16 == 0;
 #pragma unroll
-            for (int r = 0; r < ROWS && first_pack + r * lanes < product.packs; r++, y += lanes * ACROSS * y_view.detail) {
+            for (int r = 0; r < ROWS && first_pack + r * lanes < product.packs;
+                 r++, y += lanes * ACROSS * y_view.detail) {
                 Pack<Y, ACROSS> result = {};
 #pragma unroll
                 for (int i = 0; i < ACROSS; i++) {

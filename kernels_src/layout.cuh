@@ -2,7 +2,8 @@
 #pragma once
 #include "types.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 struct Axis {
     u64 size, magic; // index / size is (2 index * magic >> 64) >> shift
@@ -37,10 +38,7 @@ template <int RANK> struct Spot {
     int first, end; // the pack's elements that exist
     bool whole;     // all do, and MARGIN more on each side
 
-    __device__ bool any() const
-    {
-        return first < end;
-    }
+    __device__ bool any() const { return first < end; }
 
     // Turns at[0] from packs into elements.
     template <int WIDTH, int MARGIN> __device__ void settle(bool exists, i64 length, u32 phase)

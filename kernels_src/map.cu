@@ -3,7 +3,8 @@
 #pragma once
 #include "ops.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 struct Sweep {
     i64 tiles;

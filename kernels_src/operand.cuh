@@ -4,7 +4,8 @@
 #include "layout.cuh"
 #include "pack.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 enum Access {
     SCALAR,   // held in the view
@@ -33,8 +34,10 @@ template <int RANK> struct Operand : View<RANK> {
 
 template <class T> __device__ inline Wide<T> fetch(const char *data, i64 offset)
 {
-    if constexpr (same<T, bit>) return data[offset >> 3] >> (offset & 7) & 1;
-    else return widen(((const T *)data)[offset]);
+    if constexpr (same<T, bit>)
+        return data[offset >> 3] >> (offset & 7) & 1;
+    else
+        return widen(((const T *)data)[offset]);
 }
 
 // `count` bits, at most MOST, from no byte but theirs.
@@ -80,8 +83,10 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
 
     template <Extent EXTENT, int N> __device__ static Pack<T, N> read(const Spot<RANK> &spot, const T *from)
     {
-        if constexpr (EXTENT == IF_WHOLE) return Pack<T, N>::load_if(spot.whole, from);
-        else return Pack<T, N>::load(from);
+        if constexpr (EXTENT == IF_WHOLE)
+            return Pack<T, N>::load_if(spot.whole, from);
+        else
+            return Pack<T, N>::load(from);
     }
 
     template <Extent EXTENT> __device__ static Held load_shifted(const Spot<RANK> &spot, const T *from)
@@ -131,16 +136,21 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
 
     template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
     {
-        if constexpr (ACCESS == REPEATED) return read<EXTENT, 1>(spot, address(spot));
-        else if constexpr (ACCESS == ALIGNED && EXTENT != PARTIAL) return read<EXTENT, WIDTH>(spot, address(spot));
-        else if constexpr (SHIFTS && EXTENT != PARTIAL) return load_shifted<EXTENT>(spot, address(spot));
+        if constexpr (ACCESS == REPEATED)
+            return read<EXTENT, 1>(spot, address(spot));
+        else if constexpr (ACCESS == ALIGNED && EXTENT != PARTIAL)
+            return read<EXTENT, WIDTH>(spot, address(spot));
+        else if constexpr (SHIFTS && EXTENT != PARTIAL)
+            return load_shifted<EXTENT>(spot, address(spot));
         else {
             Held held = {};
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) {
                 const int k = nearest<EXTENT>(spot, i);
-                if constexpr (TILES) held.set(i, *in_tile(((int)spot.at[0] & (TILE - 1)) + k, (int)spot.at[1] & (TILE - 1)));
-                else held.set(i, read<EXTENT, 1>(spot, address(spot) + (UNIT ? k : k * this->stride[0]))[0]);
+                if constexpr (TILES)
+                    held.set(i, *in_tile(((int)spot.at[0] & (TILE - 1)) + k, (int)spot.at[1] & (TILE - 1)));
+                else
+                    held.set(i, read<EXTENT, 1>(spot, address(spot) + (UNIT ? k : k * this->stride[0]))[0]);
             }
             return held;
         }
@@ -161,8 +171,10 @@ template <Access ACCESS, int WIDTH, int RANK> struct BitInput : Operand<RANK> {
     {
         const i64 start = this->origin + this->offset(spot.at);
         if (EXTENT == IF_WHOLE && !spot.whole) return 0;
-        if constexpr (ACCESS == WORDS) return fetch_bits<32>(this->data, start, (int)min(32ll, this->detail - 32 * spot.at[0]));
-        else if constexpr (ACCESS == BITS && EXTENT != PARTIAL) return fetch_bits<WIDTH>(this->data, start, WIDTH);
+        if constexpr (ACCESS == WORDS)
+            return fetch_bits<32>(this->data, start, (int)min(32ll, this->detail - 32 * spot.at[0]));
+        else if constexpr (ACCESS == BITS && EXTENT != PARTIAL)
+            return fetch_bits<WIDTH>(this->data, start, WIDTH);
         else {
             u32 bits = 0;
 #pragma unroll
@@ -174,8 +186,10 @@ template <Access ACCESS, int WIDTH, int RANK> struct BitInput : Operand<RANK> {
 
     __device__ Value get(Held bits, int i) const
     {
-        if constexpr (ACCESS == WORDS) return {bits};
-        else return bits >> i & 1;
+        if constexpr (ACCESS == WORDS)
+            return {bits};
+        else
+            return bits >> i & 1;
     }
 };
 
@@ -183,15 +197,9 @@ template <class T, int RANK> struct Scalar : Operand<RANK> {
     using Value = Wide<T>;
     using Held = bool;
 
-    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const
-    {
-        return false;
-    }
+    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const { return false; }
 
-    __device__ Value get(Held, int) const
-    {
-        return widen(bit_cast<T>((Unsigned<sizeof(T)>)this->origin));
-    }
+    __device__ Value get(Held, int) const { return widen(bit_cast<T>((Unsigned<sizeof(T)>)this->origin)); }
 };
 
 template <int RANK> struct Index : Operand<RANK> {
@@ -203,7 +211,8 @@ template <int RANK> struct Index : Operand<RANK> {
 
     template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
     {
-        return {this->origin + this->offset(spot.at), EXTENT == PARTIAL ? spot.first : 0, EXTENT == PARTIAL ? spot.end - 1 : 16};
+        return {this->origin + this->offset(spot.at), EXTENT == PARTIAL ? spot.first : 0,
+                EXTENT == PARTIAL ? spot.end - 1 : 16};
     }
 
     __device__ Value get(const Held &held, int i) const
@@ -219,15 +228,9 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Output : Operand<R
         Value item[WIDTH];
     };
 
-    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const
-    {
-        return {};
-    }
+    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const { return {}; }
 
-    __device__ Value &get(Held &held, int i) const
-    {
-        return held.item[i];
-    }
+    __device__ Value &get(Held &held, int i) const { return held.item[i]; }
 
     __device__ void store(const Held &held, const Spot<RANK> &spot) const
     {
@@ -240,10 +243,13 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Output : Operand<R
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) bits |= (u32)held.item[i] << i;
             bits &= (1u << spot.end) - 1;
-            if constexpr (WIDTH == 1) bits = __ballot_sync(0xffffffff, bits);
-            else bits <<= spot.at[0] & 31;
+            if constexpr (WIDTH == 1)
+                bits = __ballot_sync(0xffffffff, bits);
+            else
+                bits <<= spot.at[0] & 31;
 #pragma unroll
-            for (int step = 1; WIDTH > 1 && step < 32 / WIDTH; step *= 2) bits |= __shfl_xor_sync(0xffffffff, bits, step);
+            for (int step = 1; WIDTH > 1 && step < 32 / WIDTH; step *= 2)
+                bits |= __shfl_xor_sync(0xffffffff, bits, step);
             if (spot.any() && (spot.at[0] & 31) == 0) ((u32 *)this->data)[offset >> 5] = bits;
         } else {
             Pack<T, WIDTH> pack = {};
@@ -263,10 +269,7 @@ template <class Of, int UNROLL> struct Holder {
     const Of &of;
     typename Of::Held held[UNROLL];
 
-    __device__ decltype(auto) get(int u, int i)
-    {
-        return of.get(held[u], i);
-    }
+    __device__ decltype(auto) get(int u, int i) { return of.get(held[u], i); }
 };
 
 template <Extent EXTENT, int UNROLL, int RANK, class... Of>
@@ -284,8 +287,10 @@ __device__ inline void load_all(const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNR
     bool whole = true;
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) whole &= spot[u].whole;
-    if (whole) load_each<WHOLE>(spot, holder...);
-    else load_each<PARTIAL>(spot, holder...);
+    if (whole)
+        load_each<WHOLE>(spot, holder...);
+    else
+        load_each<PARTIAL>(spot, holder...);
 }
 
 } // namespace kiln

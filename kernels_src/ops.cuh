@@ -2,21 +2,19 @@
 #pragma once
 #include "operand.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 // Integers wrap, which only unsigned ones are allowed to.
 template <class T> using Wrapping = Either<is_float<T>, T, Either<sizeof(T) == 8, u64, u32>>;
 
-#define KILN_BINARY(Name, Result, result)                        \
-    struct Name {                                                \
-        template <class T> __device__ static Result value(T a, T b) \
-        {                                                        \
-            return (Result)(result);                             \
-        }                                                        \
+#define KILN_BINARY(Name, Result, result)                                                        \
+    struct Name {                                                                                \
+        template <class T> __device__ static Result value(T a, T b) { return (Result)(result); } \
     }
 KILN_BINARY(Add, T, (Wrapping<T>)a + (Wrapping<T>)b);
 KILN_BINARY(Sub, T, (Wrapping<T>)a - (Wrapping<T>)b);
-KILN_BINARY(Mul, T, (Wrapping<T>)a * (Wrapping<T>)b);
+KILN_BINARY(Mul, T, (Wrapping<T>)a *(Wrapping<T>)b);
 KILN_BINARY(Div, T, a / b);
 KILN_BINARY(Min, T, a < b || a != a ? a : b);
 KILN_BINARY(Max, T, a > b || a != a ? a : b);
@@ -32,8 +30,10 @@ struct Mod {
     template <class T> __device__ static T value(T a, T b)
     {
         T rest = 0;
-        if constexpr (is_float<T>) rest = fmod(a, b);
-        else if (b != 0 && !(is_signed<T> && b == (T)-1)) rest = a % b;
+        if constexpr (is_float<T>)
+            rest = fmod(a, b);
+        else if (b != 0 && !(is_signed<T> && b == (T)-1))
+            rest = a % b;
         if constexpr (is_float<T>)
             if (rest == 0) return copysign((T)0, b);
         if constexpr (is_signed<T>)
@@ -62,33 +62,26 @@ struct FloorDiv {
 
 // Converts the inputs to C first.
 template <class C, class Op> struct As {
-    template <class... T> __device__ static auto value(T... x)
-    {
-        return Op::value(convert<C>(x)...);
-    }
+    template <class... T> __device__ static auto value(T... x) { return Op::value(convert<C>(x)...); }
 };
 
 // Compares a signed integer with a u64, which no one type can.
 template <class Op> struct MixedSign {
     template <class A, class B> __device__ static bool value(A a, B b)
     {
-        if constexpr (is_signed<A>) return a < 0 ? Op::value(0, 1) : Op::value((u64)a, (u64)b);
-        else return b < 0 ? Op::value(1, 0) : Op::value((u64)a, (u64)b);
+        if constexpr (is_signed<A>)
+            return a < 0 ? Op::value(0, 1) : Op::value((u64)a, (u64)b);
+        else
+            return b < 0 ? Op::value(1, 0) : Op::value((u64)a, (u64)b);
     }
 };
 
 struct First {
-    template <class T> __device__ static T value(T a)
-    {
-        return a;
-    }
+    template <class T> __device__ static T value(T a) { return a; }
 };
 
 struct Second {
-    template <class A, class B> __device__ static B value(A, B b)
-    {
-        return b;
-    }
+    template <class A, class B> __device__ static B value(A, B b) { return b; }
 };
 
 template <class C> struct Select {
@@ -106,10 +99,7 @@ template <int TABLE> struct Logic {
                 (TABLE & 4 ? a.bits & ~b.bits : 0) | (TABLE & 8 ? a.bits & b.bits : 0)};
     }
 
-    __device__ static bool value(bool a, bool b = false)
-    {
-        return value(Word{a}, Word{b}).bits & 1;
-    }
+    __device__ static bool value(bool a, bool b = false) { return value(Word{a}, Word{b}).bits & 1; }
 };
 using And = Logic<8>;
 using Or = Logic<14>;
@@ -130,8 +120,10 @@ template <class T> struct Take {
 template <class T, class Op> struct Assign {
     template <class Out, class... In> __device__ static void apply(Out &out, In... in)
     {
-        if constexpr (same<Out, Word>) out = Op::value(in...);
-        else out = convert<T>(Op::value(in...));
+        if constexpr (same<Out, Word>)
+            out = Op::value(in...);
+        else
+            out = convert<T>(Op::value(in...));
     }
 };
 

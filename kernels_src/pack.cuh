@@ -2,7 +2,8 @@
 #pragma once
 #include "types.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 // Length is a power of two. The address of a load or store must be a multiple of the pack's size, or of 16.
 template <class Type, int Length> struct Pack {
@@ -11,8 +12,10 @@ template <class Type, int Length> struct Pack {
 
     __device__ Type operator[](int i) const
     {
-        if constexpr (sizeof(Type) == 8) return bit_cast<Type>(word[2 * i] | (u64)word[2 * i + 1] << 32);
-        else return bit_cast<Type>((Unsigned<sizeof(Type)>)(word[i * sizeof(Type) / 4] >> (i * sizeof(Type) % 4 * 8)));
+        if constexpr (sizeof(Type) == 8)
+            return bit_cast<Type>(word[2 * i] | (u64)word[2 * i + 1] << 32);
+        else
+            return bit_cast<Type>((Unsigned<sizeof(Type)>)(word[i * sizeof(Type) / 4] >> (i * sizeof(Type) % 4 * 8)));
     }
 
     __device__ void set(int i, Type value)
@@ -29,8 +32,10 @@ template <class Type, int Length> struct Pack {
 
     __device__ static Pack load(const Type *address)
     {
-        if constexpr (Bytes <= 4) return {{*(const Unsigned<Bytes> *)address}};
-        else if constexpr (Bytes == 8) return bit_cast<Pack>(*(const uint2 *)address);
+        if constexpr (Bytes <= 4)
+            return {{*(const Unsigned<Bytes> *)address}};
+        else if constexpr (Bytes == 8)
+            return bit_cast<Pack>(*(const uint2 *)address);
         else {
             Pack pack;
 #pragma unroll
@@ -47,18 +52,22 @@ template <class Type, int Length> struct Pack {
     {
         Pack pack = {};
 #pragma unroll
-        for (int k = 0; k < Words; k += 4) load_global_if<Bytes < 16 ? Bytes : 16>(wanted, pack.word + k, (const char *)address + 4 * k);
+        for (int k = 0; k < Words; k += 4)
+            load_global_if < Bytes<16 ? Bytes : 16>(wanted, pack.word + k, (const char *)address + 4 * k);
         return pack;
     }
 
     // To global memory.
     __device__ void store(Type *address) const
     {
-        if constexpr (Bytes <= 4) *(Unsigned<Bytes> *)address = (Unsigned<Bytes>)word[0];
-        else if constexpr (Bytes == 8) store_global((uint2 *)address, {word[0], word[1]});
+        if constexpr (Bytes <= 4)
+            *(Unsigned<Bytes> *)address = (Unsigned<Bytes>)word[0];
+        else if constexpr (Bytes == 8)
+            store_global((uint2 *)address, {word[0], word[1]});
         else {
 #pragma unroll
-            for (int k = 0; k < Words; k += 4) store_global((uint4 *)address + k / 4, {word[k], word[k + 1], word[k + 2], word[k + 3]});
+            for (int k = 0; k < Words; k += 4)
+                store_global((uint4 *)address + k / 4, {word[k], word[k + 1], word[k + 2], word[k + 3]});
         }
     }
 };

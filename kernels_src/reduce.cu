@@ -4,7 +4,8 @@
 #include "reducers.cuh"
 #include "team.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 // The blocks that an SM must hold, which bounds the registers. From sm_100 on, the same code needs more of them.
 #if __CUDA_ARCH__ >= 1000
@@ -15,12 +16,15 @@ template <int WANTED> constexpr int resident_blocks = WANTED;
 
 template <class R, int N, class State> __device__ inline State tree(const State *item)
 {
-    if constexpr (N == 1) return *item;
-    else return R::combine(tree<R, N / 2>(item), tree<R, N / 2>(item + N / 2));
+    if constexpr (N == 1)
+        return *item;
+    else
+        return R::combine(tree<R, N / 2>(item), tree<R, N / 2>(item + N / 2));
 }
 
 template <class Op, class R, Extent EXTENT, int WIDTH, int RESULTS, int UNROLL, int RANK, class... Of>
-__device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL>... holder)
+__device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&spot)[UNROLL],
+                            Holder<Of, UNROLL>... holder)
 {
     constexpr int EACH = WIDTH / RESULTS;
     load_each<EXTENT>(spot, holder...);
@@ -34,7 +38,9 @@ __device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&s
             typename R::State item[EACH];
 #pragma unroll
             for (int k = 0, i = result; k < EACH; k++, i++)
-                item[k] = EXTENT == IF_WHOLE || (i >= spot[u].first && i < spot[u].end) ? R::lift(Op::value(holder.get(u, i)...)) : R::identity();
+                item[k] = EXTENT == IF_WHOLE || (i >= spot[u].first && i < spot[u].end)
+                              ? R::lift(Op::value(holder.get(u, i)...))
+                              : R::identity();
             of_pack[result][u] = tree<Either<EXTENT == IF_WHOLE, InOrder<R>, R>, EACH>(item);
         }
 #pragma unroll
@@ -66,8 +72,10 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
         const auto place = [&](i64 step) {
             Place spot = slot;
             const u32 row_phase = phase + reduced.locate(step, spot.at + REDUCED_AT);
-            if constexpr (!COLUMNS) spot.template settle<WIDTH, MARGIN>(step < reduced.count, reduced.length, row_phase);
-            else if (step >= reduced.count) spot.end = 0, spot.whole = false;
+            if constexpr (!COLUMNS)
+                spot.template settle<WIDTH, MARGIN>(step < reduced.count, reduced.length, row_phase);
+            else if (step >= reduced.count)
+                spot.end = 0, spot.whole = false;
             return spot;
         };
 
@@ -75,6 +83,7 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
         for (int hop = 0; exists && hop < team.steps_to_prefetch(tile); hop++)
             (operand.prefetch(place(team.first() + hop * team.stride())), ...);
         wait_for_previous_kernel();
+        const u32 ticket = team.draw_ticket(tile);
 
         Running<R> running[RESULTS];
 #pragma unroll 1
@@ -97,7 +106,7 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
         Several<State, RESULTS> mine;
 #pragma unroll
         for (int i = 0; i < RESULTS; i++) mine.of[i] = running[i].total();
-        if (team.join<R>(tile, mine) && exists) {
+        if (team.join<R>(tile, ticket, mine) && exists) {
             Out *to = (Out *)out.data + out.offset(slot.at + KEPT_AT);
 #pragma unroll
             for (int i = 0; i < RESULTS; i++)

@@ -3,7 +3,8 @@
 #pragma once
 #include "ops.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 template <class V, class Out>
 using Total = Either<!is_float<V> && !is_float<Out>, u64, Either<same<V, f32> && !same<Out, f64>, f32, f64>>;
@@ -34,8 +35,10 @@ template <class V, class Out> struct Prod : Sum<V, Out> {
 template <class V, class Out> struct Count : Adding<u64> {
     __device__ static u64 lift(V x)
     {
-        if constexpr (same<V, Word>) return __popc(x.bits);
-        else return x != 0;
+        if constexpr (same<V, Word>)
+            return __popc(x.bits);
+        else
+            return x != 0;
     }
 };
 
@@ -89,7 +92,8 @@ template <class V, class Out> using ArgMin = ArgExtreme<V, false>;
 template <class V, class Out> using ArgMax = ArgExtreme<V, true>;
 
 // For the elements of one pack, whose indices rise.
-template <class R> struct InOrder : R {};
+template <class R> struct InOrder : R {
+};
 template <class State, bool MOST> struct InOrder<ArgExtreme<State, MOST>> {
     __device__ static State combine(State a, State b)
     {
@@ -162,8 +166,10 @@ template <class R> struct Running {
 
     __device__ State total() const
     {
-        if constexpr (R::ADDS) return sum + finite_or_zero(lost);
-        else return sum;
+        if constexpr (R::ADDS)
+            return sum + finite_or_zero(lost);
+        else
+            return sum;
     }
 };
 

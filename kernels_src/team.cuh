@@ -6,50 +6,36 @@
 #include "collective.cuh"
 #include "pack.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 template <class State, int N> struct alignas(N * sizeof(State) % 16 ? alignof(State) : 16) Several {
     State of[N];
 };
 
 struct Team {
-    i64 tiles;      // a tile is one block's slots
-    u32 *tickets;   // one for each tile; zero before and after
-    char *partials; // each block's results, when split
+    i64 tiles;    // a tile is one block's slots
+    u32 *tickets; // one for each tile; zero before and after
+    u64 *mail;    // each block's results, when split; likewise
     int lane_bits, depth_bits, splits;
     // The first tiles start while the previous kernel is running. Meanwhile each thread prefetches its first steps.
     int early_tiles, early_steps;
 
-    __device__ int steps_to_prefetch(i64 tile) const
-    {
-        return tile < early_tiles ? early_steps : 0;
-    }
+    __device__ int steps_to_prefetch(i64 tile) const { return tile < early_tiles ? early_steps : 0; }
 
-    __device__ int member() const
-    {
-        return threadIdx.x >> lane_bits & ((1 << depth_bits) - 1);
-    }
+    __device__ int member() const { return threadIdx.x >> lane_bits & ((1 << depth_bits) - 1); }
 
     __device__ int slot_in_block() const
     {
         return (threadIdx.x >> (lane_bits + depth_bits) << lane_bits) + (threadIdx.x & ((1 << lane_bits) - 1));
     }
 
-    __device__ i64 slot(i64 tile) const
-    {
-        return tile * (blockDim.x >> depth_bits) + slot_in_block();
-    }
+    __device__ i64 slot(i64 tile) const { return tile * (blockDim.x >> depth_bits) + slot_in_block(); }
 
     // This thread takes the sum's steps first(), first() + stride(), ...
-    __device__ int first() const
-    {
-        return (splits > 1 ? blockIdx.y << depth_bits : 0) + member();
-    }
+    __device__ int first() const { return (splits > 1 ? blockIdx.y << depth_bits : 0) + member(); }
 
-    __device__ int stride() const
-    {
-        return splits << depth_bits;
-    }
+    __device__ int stride() const { return splits << depth_bits; }
 
     template <class R, class State, int N>
     __device__ static void combine(Several<State, N> &mine, const Several<State, N> other)
@@ -75,23 +61,58 @@ struct Team {
             if (step >= lanes && step < group) combine<R>(mine, shuffle_xor(mine, step));
     }
 
-    // The whole block calls this. It is true in the threads that then hold a slot's final result.
-    template <class R, class State, int N> __device__ bool join(i64 tile, Several<State, N> &mine) const
+    // Every thread calls this before it starts on a tile. The last of a tile's blocks to start will gather their
+    // results: it may wait for them, since the others are running or done. Its first thread gets splits - 1.
+    __device__ u32 draw_ticket(i64 tile) const
     {
+        if (splits == 1) return 0;
+        wait_for_previous_kernel();
+        return threadIdx.x == 0 ? atomicInc(tickets + tile, splits - 1) : 0;
+    }
+
+    // Each word goes in one store with a mark that it is there, which saves a fence and its trip to the L2.
+    template <class Part> __device__ static void send(volatile u64 *box, const Part &part)
+    {
+        const Words<Part> words = {part};
+#pragma unroll
+        for (int k = 0; k < words.Count; k++) box[k] = 1ull << 32 | words.word[k];
+    }
+
+    template <class Part> __device__ static Part receive(volatile u64 *box)
+    {
+        Words<Part> words = {};
+        for (u32 arrived = 0; !arrived;) {
+            arrived = 1;
+#pragma unroll
+            for (int k = 0; k < words.Count; k++) {
+                const u64 letter = box[k];
+                words.word[k] = (u32)letter;
+                arrived &= letter >> 32;
+            }
+        }
+#pragma unroll
+        for (int k = 0; k < words.Count; k++) box[k] = 0;
+        return words.value;
+    }
+
+    // The whole block calls this. It is true in the threads that then hold a slot's final result.
+    template <class R, class State, int N> __device__ bool join(i64 tile, u32 ticket, Several<State, N> &mine) const
+    {
+        using Part = Several<State, N>;
         if (tile != blockIdx.x) __syncthreads(); // the previous tile's shared memory
         join_members<R>(mine);
         if (splits == 1) return member() == 0;
 
-        const int slots = blockDim.x >> depth_bits;
-        Several<State, N> *parts = (Several<State, N> *)partials + tile * splits * slots + slot_in_block();
-        if (member() == 0) parts[blockIdx.y * slots] = mine;
-        __syncthreads();
-        if (!__syncthreads_or(threadIdx.x == 0 && draw_ticket(tickets + tile, splits - 1) == splits - 1)) return false;
+        const int slots = blockDim.x >> depth_bits, apart = slots * Words<Part>::Count;
+        u64 *boxes = mail + tile * splits * apart + slot_in_block() * Words<Part>::Count;
+        if (member() == 0) send(boxes + blockIdx.y * apart, mine);
+        if (!__syncthreads_or(ticket == splits - 1)) return false;
 
 #pragma unroll
         for (int i = 0; i < N; i++) mine.of[i] = R::identity();
-#pragma unroll 4
-        for (int split = member(); split < splits; split += 1 << depth_bits) combine<R>(mine, parts[split * slots]);
+#pragma unroll 1
+        for (int split = member(); split < splits; split += 1 << depth_bits)
+            combine<R>(mine, receive<Part>(boxes + split * apart));
         join_members<R>(mine);
         return member() == 0;
     }

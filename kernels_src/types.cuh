@@ -2,7 +2,8 @@
 #pragma once
 #include "arch.cuh"
 
-namespace kiln {
+namespace kiln
+{
 
 // These are only stored. In registers they are their Wide type.
 struct f16 {
@@ -37,8 +38,10 @@ template <int Bytes> using Unsigned = Either<Bytes == 1, u8, Either<Bytes == 2, 
 
 template <class Type> __device__ inline Type highest()
 {
-    if constexpr (is_float<Type>) return bit_cast<f32>(0x7f800000);
-    else return (Type)(~0ull >> (64 - 8 * sizeof(Type) + is_signed<Type>));
+    if constexpr (is_float<Type>)
+        return bit_cast<f32>(0x7f800000);
+    else
+        return (Type)(~0ull >> (64 - 8 * sizeof(Type) + is_signed<Type>));
 }
 
 template <class Type> __device__ inline Type lowest()
@@ -48,18 +51,26 @@ template <class Type> __device__ inline Type lowest()
 
 template <class Type> __device__ inline Wide<Type> widen(Type x)
 {
-    if constexpr (same<Type, f16>) return half_to_float(x.bits);
-    else if constexpr (same<Type, bf16>) return bit_cast<f32>((u32)x.bits << 16);
-    else if constexpr (same<Type, boolean>) return x.bits != 0;
-    else return x;
+    if constexpr (same<Type, f16>)
+        return half_to_float(x.bits);
+    else if constexpr (same<Type, bf16>)
+        return bit_cast<f32>((u32)x.bits << 16);
+    else if constexpr (same<Type, boolean>)
+        return x.bits != 0;
+    else
+        return x;
 }
 
 template <class Type> __device__ inline Type narrow(Wide<Type> x)
 {
-    if constexpr (same<Type, f16>) return {float_to_half(x)};
-    else if constexpr (same<Type, bf16>) return {float_to_bfloat(x)};
-    else if constexpr (same<Type, boolean>) return {x};
-    else return x;
+    if constexpr (same<Type, f16>)
+        return {float_to_half(x)};
+    else if constexpr (same<Type, bf16>)
+        return {float_to_bfloat(x)};
+    else if constexpr (same<Type, boolean>)
+        return {x};
+    else
+        return x;
 }
 
 // Rounds toward zero, and sets the last bit if that lost anything. Rounding this to 16 bits is as good as rounding x.
@@ -77,10 +88,17 @@ template <class From> __device__ inline f32 round_to_odd(From x)
 // x on its way to becoming a Type. A float becomes an integer by rounding toward zero and saturating; NaN gives 0.
 template <class Type, class From> __device__ inline Wide<Type> convert(From x)
 {
-    if constexpr (is_mask<Type>) return x != 0;
-    else if constexpr (is_half<Type> && !same<From, f32> && sizeof(From) > 2) return round_to_odd(x);
-    else if constexpr (is_float<Type> || !is_float<From>) return (Wide<Type>)x;
-    else return x != x ? 0 : x <= (From)lowest<Type>() ? lowest<Type>() : x >= (From)highest<Type>() ? highest<Type>() : (Type)x;
+    if constexpr (is_mask<Type>)
+        return x != 0;
+    else if constexpr (is_half<Type> && !same<From, f32> && sizeof(From) > 2)
+        return round_to_odd(x);
+    else if constexpr (is_float<Type> || !is_float<From>)
+        return (Wide<Type>)x;
+    else
+        return x != x                       ? 0
+               : x <= (From)lowest<Type>()  ? lowest<Type>()
+               : x >= (From)highest<Type>() ? highest<Type>()
+                                            : (Type)x;
 }
 
 // Any element type to any other, rounded once.

@@ -13,7 +13,10 @@ static void check(const void *mask, kiln_dtype t, const float *a, const float *b
     CHECK(kiln_download(s, host, mask, bytes));
     for (int64_t i = 0; i < n; i++) {
         const int got = t == KILN_BIT ? host[i / 8] >> i % 8 & 1 : host[i];
-        require(got == (op == KILN_GT ? a[i] > b[i] : op == KILN_LT ? a[i] < b[i] : a[i] == b[i]), "a comparison is wrong");
+        require(got == (op == KILN_GT   ? a[i] > b[i]
+                        : op == KILN_LT ? a[i] < b[i]
+                                        : a[i] == b[i]),
+                "a comparison is wrong");
     }
     free(host);
 }
@@ -46,7 +49,8 @@ int main(void)
 
     kiln_launch_info last;
     CHECK(kiln_get_last_launch(s, &last));
-    printf("The last kernel is %s. Read it in %s,\nor with: kiln ptx compare --op eq --out bit --vec 4\n", last.kernel, last.cache_file);
+    printf("The last kernel is %s. Read it in %s,\nor with: kiln ptx compare --op eq --out bit --vec 4\n", last.kernel,
+           last.cache_file);
     CHECK(kiln_free(s, mask));
     CHECK(kiln_free(s, data));
     free(host);

@@ -61,8 +61,10 @@ int main(void)
     kiln_expr *element;
     CHECK(kiln_expr_create(&(kiln_expr_desc){"1.0 / (1 + abs(i / n - i % n))", .inputs = "n", .index = "i"}, &element));
     CHECK(kiln_apply(s, KILN_ARRAYS(A), element, KILN_ARRAYS(kiln_int(n))));
-    CHECK(kiln_expr_create(&(kiln_expr_desc){"const double alpha = rr / pAp; new_x = x + alpha * p; new_r = r - alpha * Ap;",
-                                             .inputs = "x, r, p, Ap, rr, pAp", .outputs = "new_x, new_r"}, &advance));
+    CHECK(kiln_expr_create(
+        &(kiln_expr_desc){"const double alpha = rr / pAp; new_x = x + alpha * p; new_r = r - alpha * Ap;",
+                          .inputs = "x, r, p, Ap, rr, pAp", .outputs = "new_x, new_r"},
+        &advance));
     kiln_graph *graph;
     CHECK(kiln_graph_begin(s));
     step();

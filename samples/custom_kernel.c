@@ -16,7 +16,8 @@ static const char source[] =
     "        return (op == 0) * (a > b) + (op == 1) * (a < b) + (op == 2) * (a == b);\n"
     "    }\n"
     "};\n"
-    "template <class Way, int N> __global__ void compare(kiln::u8 *out, const float *a, const float *b, int n, int op) {\n"
+    "template <class Way, int N> __global__ void compare(kiln::u8 *out, const float *a, const float *b, int n, int op) "
+    "{\n"
     "    const int i = (blockIdx.x * blockDim.x + threadIdx.x) * N; // n is a multiple of N\n"
     "    if (i >= n) return;\n"
     "    const auto x = kiln::Pack<float, N>::load(a + i), y = kiln::Pack<float, N>::load(b + i);\n"
@@ -69,8 +70,11 @@ static void measure(const char *name)
     CHECK(kiln_get_kernel_info(kernel, &info));
     require(verify(NULL, s, kernel, values), "a comparison is wrong");
     GPU_TIME(us) CHECK(run(NULL, s, kernel, values));
-    if (device.simulated) printf("%-26s right; the simulator has no PTX to count in\n", name);
-    else printf("%-26s %d float comparisons, %d branches, %s us\n", name, count(info.ptx, "set", ".f32"), count(info.ptx, "bra", ""), figure(us));
+    if (device.simulated)
+        printf("%-26s right; the simulator has no PTX to count in\n", name);
+    else
+        printf("%-26s %d float comparisons, %d branches, %s us\n", name, count(info.ptx, "set", ".f32"),
+               count(info.ptx, "bra", ""), figure(us));
     kiln_kernel_destroy(kernel);
 }
 
@@ -85,14 +89,15 @@ int main(void)
     measure("compare<BranchFree, 1>");
 
     const kiln_tune_param params[] = {{"WIDTH", KILN_LIST(int, 1, 2, 4)}, {"BLOCK", KILN_LIST(int, 256, 1024)}};
-    const kiln_tune_desc tuning = {"greater", n, &(kiln_kernel_desc){"compare<Templated<0>, WIDTH>", source}, 2, params, run, verify};
+    const kiln_tune_desc tuning = {
+        "greater", n, &(kiln_kernel_desc){"compare<Templated<0>, WIDTH>", source}, 2, params, run, verify};
     kiln_tune_result best;
     kiln_kernel *winner;
     CHECK(kiln_tune(s, &tuning, &best));
     CHECK(kiln_kernel_create_tuned(ctx, &tuning, &winner, best.values)); /* a later run needs only this */
     require(verify(NULL, s, winner, best.values), "the winner is wrong");
-    printf("Of %d candidates, custom_kernel.tuning keeps WIDTH=%d BLOCK=%d: %s us\n", best.candidates, best.values[0], best.values[1],
-           figure(device.simulated ? NAN : best.best_us));
+    printf("Of %d candidates, custom_kernel.tuning keeps WIDTH=%d BLOCK=%d: %s us\n", best.candidates, best.values[0],
+           best.values[1], figure(device.simulated ? NAN : best.best_us));
     kiln_kernel_destroy(winner);
     CHECK(kiln_free(s, out));
     CHECK(kiln_free(s, a));

@@ -4,17 +4,16 @@
 
 enum { N = 128, SEEDS = 10 };
 
-static const char source[] =
-    "template <bool ALL_ADD> __global__ void sum(float *x) {\n"
-    "    __shared__ float part[256];\n"
-    "    const int t = threadIdx.x;\n"
-    "    part[t] = x[t], part[128 + t] = 0;\n"
-    "    for (int stride = 64; stride > 0; stride /= 2) {\n"
-    "        __syncthreads();\n"
-    "        if (ALL_ADD || t < stride) part[t] += part[t + stride];\n"
-    "    }\n"
-    "    if (t == 0) x[0] = part[0];\n"
-    "}\n";
+static const char source[] = "template <bool ALL_ADD> __global__ void sum(float *x) {\n"
+                             "    __shared__ float part[256];\n"
+                             "    const int t = threadIdx.x;\n"
+                             "    part[t] = x[t], part[128 + t] = 0;\n"
+                             "    for (int stride = 64; stride > 0; stride /= 2) {\n"
+                             "        __syncthreads();\n"
+                             "        if (ALL_ADD || t < stride) part[t] += part[t + stride];\n"
+                             "    }\n"
+                             "    if (t == 0) x[0] = part[0];\n"
+                             "}\n";
 
 static float sum_of_ones(const char *name)
 {
@@ -33,7 +32,8 @@ static float sum_of_ones(const char *name)
 int main(void)
 {
     int exposed = 0;
-    puts("The sum of 128 ones, on the simulator. Seed 0 runs the threads in order.\nseed  all add  those below the stride");
+    puts("The sum of 128 ones, on the simulator. Seed 0 runs the threads in order.\nseed  all add  those below the "
+         "stride");
     for (int seed = 0; seed < SEEDS; seed++) {
         char text[16];
         snprintf(text, sizeof text, "%d", seed);

@@ -80,12 +80,15 @@ static void time_trips(const char *memory, long steps, double cpu_us)
         const long products = row ? steps : 1;
         trip(products, row < 2, us);
         check_y(1e-3);
-        printf("%-9s %8ld %8s %8s %8s %8s%s\n", memory, products, figure(cpu_us * (double)products), figure(us[0]), figure(us[1]),
-               figure(us[2]), row < 2 ? "" : "  with no kiln_sync, the download is billed for the products");
+        printf("%-9s %8ld %8s %8s %8s %8s%s\n", memory, products, figure(cpu_us * (double)products), figure(us[0]),
+               figure(us[1]), figure(us[2]),
+               row < 2 ? "" : "  with no kiln_sync, the download is billed for the products");
         if (row == 1) trip_us = us[0] + us[2], product_us = us[1] / (double)steps;
     }
-    if (cpu_us <= product_us) puts("          the GPU never breaks even");
-    else printf("          the GPU breaks even after %s products\n", figure(ceil(trip_us / (cpu_us - product_us))));
+    if (cpu_us <= product_us)
+        puts("          the GPU never breaks even");
+    else
+        printf("          the GPU breaks even after %s products\n", figure(ceil(trip_us / (cpu_us - product_us))));
 }
 
 static void time_own_kernels(void)
@@ -96,7 +99,8 @@ static void time_own_kernels(void)
     for (int shared = 0; shared < 2; shared++) {
         kiln_kernel *kernel;
         kiln_grid grid = {.threads = n, .shared_bytes = (size_t)(shared * n) * sizeof *x};
-        CHECK(kiln_kernel_create(ctx, &(kiln_kernel_desc){shared ? "by_rows<true>" : "by_rows<false>", source}, &kernel));
+        CHECK(
+            kiln_kernel_create(ctx, &(kiln_kernel_desc){shared ? "by_rows<true>" : "by_rows<false>", source}, &kernel));
         CHECK(kiln_fill(s, kiln_vector(d_y, KILN_F32, n), kiln_scalar(NAN)));
         GPU_TIME(us) CHECK(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(d_y), KILN_ARG(d_A), KILN_ARG(d_x), KILN_ARG(n)));
         CHECK(kiln_download(s, y, d_y, (size_t)n * sizeof *y));
@@ -104,7 +108,9 @@ static void time_own_kernels(void)
         printf("%-40s %8s us\n", shared ? "a thread per row, x in shared memory" : "a thread per row", figure(us));
         grid.shared_bytes *= 256;
         if (shared) {
-            require(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(d_y), KILN_ARG(d_A), KILN_ARG(d_x), KILN_ARG(n)) == KILN_ERR_ARG, "it was not refused");
+            require(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(d_y), KILN_ARG(d_A), KILN_ARG(d_x), KILN_ARG(n)) ==
+                        KILN_ERR_ARG,
+                    "it was not refused");
             printf("256 whole rows in shared memory are refused: %s\n", kiln_last_error());
         }
         kiln_kernel_destroy(kernel);
@@ -120,7 +126,8 @@ int main(int argc, char **argv)
     n = device.simulated ? 256 : 5376;
     size_t free_bytes, total_bytes;
     CHECK(kiln_get_memory_info(ctx, &free_bytes, &total_bytes));
-    printf("%ld x %ld on the %s, with %zu of %zu MiB free\n", (long)n, (long)n, device.name, free_bytes >> 20, total_bytes >> 20);
+    printf("%ld x %ld on the %s, with %zu of %zu MiB free\n", (long)n, (long)n, device.name, free_bytes >> 20,
+           total_bytes >> 20);
     A = random_floats(n * (n + 3)), x = A + n * n, y = x + n, expected = y + n;
     d_A = to_device(A, n * (n + 2)), d_x = d_A + n * n, d_y = d_x + n;
     known_answer();
@@ -130,7 +137,8 @@ int main(int argc, char **argv)
     free(random);
     const char *by;
     const double cpu_us = on_the_cpu(&by);
-    printf("A random matrix, in us. The CPU uses %s.\n%-9s %8s %8s %8s %8s %8s\n", by, "memory", "products", "CPU", "upload", "GPU", "download");
+    printf("A random matrix, in us. The CPU uses %s.\n%-9s %8s %8s %8s %8s %8s\n", by, "memory", "products", "CPU",
+           "upload", "GPU", "download");
     time_trips("pageable", steps, cpu_us);
     CHECK(kiln_register(ctx, A, (size_t)(n * (n + 3)) * sizeof *A));
     time_trips("pinned", steps, cpu_us);

@@ -15,7 +15,8 @@ static double add(float *host, int64_t rows, int64_t cols, bool pitched)
     void *data[3];
     kiln_array m[3];
     for (int i = 0; i < 3; i++) {
-        CHECK(pitched ? kiln_malloc_pitched(s, row_bytes, (size_t)rows, &data[i], &pitch) : kiln_malloc(s, (size_t)rows * row_bytes, &data[i]));
+        CHECK(pitched ? kiln_malloc_pitched(s, row_bytes, (size_t)rows, &data[i], &pitch)
+                      : kiln_malloc(s, (size_t)rows * row_bytes, &data[i]));
         m[i] = kiln_row_major(data[i], KILN_F32, rows, cols, (int64_t)(pitch / sizeof(float)));
     }
     double trip_us = 0;
@@ -25,8 +26,8 @@ static double add(float *host, int64_t rows, int64_t cols, bool pitched)
         CHECK(kiln_set_launch_options(s, &ways[w].options));
         GPU_TIME(us) CHECK(kiln_add(s, m[2], m[0], m[1]));
         CHECK(kiln_get_last_launch(s, &got));
-        printf("  %-8s %-21s %7ld blocks of %4d, %d wide, %6.2f waves %8s us\n", pitched ? "pitched" : "dense", ways[w].name,
-               (long)got.grid, got.block, got.width, got.waves, figure(us));
+        printf("  %-8s %-21s %7ld blocks of %4d, %d wide, %6.2f waves %8s us\n", pitched ? "pitched" : "dense",
+               ways[w].name, (long)got.grid, got.block, got.width, got.waves, figure(us));
 
         CHECK(kiln_fill(s, m[2], kiln_scalar(NAN)));
         const double start = wall_us();

@@ -34,9 +34,11 @@ static double eigenvalue(MPI_Comm team, int n)
 
     CHECK(KILN_MALLOC(s, (rows + 2) * n + 1, &data));
     const kiln_array A = kiln_row_major(data, KILN_F64, rows, n, 0), x = kiln_vector(data + rows * n, KILN_F64, n);
-    const kiln_array y = kiln_vector(data + (rows + 1) * n, KILN_F64, rows), length = kiln_vector(data + (rows + 2) * n, KILN_F64, 1);
+    const kiln_array y = kiln_vector(data + (rows + 1) * n, KILN_F64, rows),
+                     length = kiln_vector(data + (rows + 2) * n, KILN_F64, 1);
     kiln_expr *element;
-    CHECK(kiln_expr_create(&(kiln_expr_desc){"1.0 / (1 + first + i / n + i % n)", .inputs = "first, n", .index = "i"}, &element));
+    CHECK(kiln_expr_create(&(kiln_expr_desc){"1.0 / (1 + first + i / n + i % n)", .inputs = "first, n", .index = "i"},
+                           &element));
     CHECK(kiln_apply(s, KILN_ARRAYS(A), element, KILN_ARRAYS(kiln_int(starts[rank]), kiln_int(n))));
     CHECK(kiln_fill(s, x, kiln_scalar(1)));
     for (int i = 0; i < STEPS; i++) {

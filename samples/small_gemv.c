@@ -11,7 +11,8 @@ static void measure(int64_t n, int64_t matrices, int repeats, double *tree, doub
     const int64_t results = matrices * n;
     float *a = random_floats(results * n), *x = random_floats(results), *y = random_floats(results), again[MOST];
     float *d_a = to_device(a, results * n), *d_x = to_device(x, results), *d_y = to_device(y, results);
-    for (int64_t m = 0; m < matrices; m++) CHECK(kiln_sgemv(s, 'N', n, n, 1, d_a + m * n * n, n, d_x + m * n, 1, 0, d_y + m * n, 1));
+    for (int64_t m = 0; m < matrices; m++)
+        CHECK(kiln_sgemv(s, 'N', n, n, 1, d_a + m * n * n, n, d_x + m * n, 1, 0, d_y + m * n, 1));
     CHECK(kiln_download(s, y, d_y, (size_t)results * sizeof *y));
 
     *tree = *sequential = 0;

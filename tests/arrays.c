@@ -60,7 +60,8 @@ kiln_array new_scattered(kiln_dtype t, int ndim, const int64_t *shape, bool is_o
         start += max64(shape[axis] - 1, 0) * strides[axis];
         strides[axis] *= -1;
     }
-    const kiln_array first = kiln_slice(new_vector(t, size + start + 32, bit_rows ? 0 : (int)random_below(4)), 0, start, KILN_END, 1);
+    const kiln_array first =
+        kiln_slice(new_vector(t, size + start + 32, bit_rows ? 0 : (int)random_below(4)), 0, start, KILN_END, 1);
     kiln_array a = kiln_view(first.data, t, ndim, shape, strides);
     a.bit_offset = first.bit_offset;
     return a;
@@ -104,7 +105,8 @@ static number decode(uint64_t bits, kiln_dtype t)
     const int kept = fraction_bits(t), bias = bias_of(t), exponent = (int)(bits >> kept) & (2 * bias + 1);
     const uint64_t fraction = bits & ((UINT64_C(1) << kept) - 1);
     if (exponent == 2 * bias + 1) return fraction ? NAN : negative ? -INFINITY : INFINITY;
-    const number size = ldexpl((number)(fraction | (uint64_t)(exponent > 0) << kept), (int)max64(exponent, 1) - bias - kept);
+    const number size =
+        ldexpl((number)(fraction | (uint64_t)(exponent > 0) << kept), (int)max64(exponent, 1) - bias - kept);
     return negative ? -size : size;
 }
 
@@ -112,9 +114,11 @@ static uint64_t encode(number value, kiln_dtype t)
 {
     const kiln__dtype_facts *facts = &kiln__dtypes[t];
     if (facts->kind == KIND_MASK) return value != 0;
-    if (facts->kind == KIND_INTEGER) return (value < 0 ? 0 - (uint64_t)-value : (uint64_t)value) & UINT64_MAX >> (64 - facts->bits);
+    if (facts->kind == KIND_INTEGER)
+        return (value < 0 ? 0 - (uint64_t)-value : (uint64_t)value) & UINT64_MAX >> (64 - facts->bits);
     const int kept = fraction_bits(t), bias = bias_of(t);
-    const uint64_t sign = (uint64_t)(signbit(value) != 0) << (facts->bits - 1), infinity = (uint64_t)(2 * bias + 1) << kept;
+    const uint64_t sign = (uint64_t)(signbit(value) != 0) << (facts->bits - 1), infinity = (uint64_t)(2 * bias + 1)
+                                                                                           << kept;
     if (isnan(value)) return infinity | 1;
     if (isinf(value) || value == 0 || ilogbl(value) > bias) return sign | (value == 0 ? 0 : infinity);
     const int exponent = (int)max64(ilogbl(value), 1 - bias);
@@ -176,9 +180,12 @@ void fill_special(kiln_array a)
     static const number floats[] = {INFINITY, -INFINITY, 0.5, -2.5};
     for (int64_t i = 0, n = count_of(a); i < n; i++) {
         const int64_t choice = random_below(16);
-        if (choice < 5) store(&a, i, patterns[choice]);
-        else if (choice < 7 && kiln__dtypes[a.dtype].kind == KIND_FLOAT) put(a, i, floats[random_below(4)]);
-        else if (choice < 12) put(a, i, (number)(random_below(15) - 7));
+        if (choice < 5)
+            store(&a, i, patterns[choice]);
+        else if (choice < 7 && kiln__dtypes[a.dtype].kind == KIND_FLOAT)
+            put(a, i, floats[random_below(4)]);
+        else if (choice < 12)
+            put(a, i, (number)(random_below(15) - 7));
     }
 }
 
@@ -207,8 +214,8 @@ void expect_close(kiln_array out, int64_t i, number wanted, number tolerance, co
 {
     const number value = got(out, i);
     EXPECT(isnan(wanted) ? isnan(value) : value == wanted || fabsl(value - wanted) <= tolerance,
-           "%s, by %s: element %" PRId64 " of %s is %.21Lg, not %.21Lg within %Lg", what, last_launch().kernel, i, KILN_SHOWN(&out),
-           value, wanted, tolerance);
+           "%s, by %s: element %" PRId64 " of %s is %.21Lg, not %.21Lg within %Lg", what, last_launch().kernel, i,
+           KILN_SHOWN(&out), value, wanted, tolerance);
     store(&out, i, load(result, &out, i));
 }
 
@@ -220,8 +227,8 @@ void expect_model(kiln_array out, const char *what)
     for (int64_t i = 0, n = count_of(out); i < n; i++)
         if (isnan(get(out, i)) || get(out, i) != got(out, i)) expect_close(out, i, get(out, i), 0, what);
     for (size_t at = 0; at < used; at++)
-        EXPECT(model[at] == result[at], "%s, by %s: the byte %td past out is 0x%02x, not 0x%02x", what, last_launch().kernel,
-               device + at - (char *)out.data, result[at], model[at]);
+        EXPECT(model[at] == result[at], "%s, by %s: the byte %td past out is 0x%02x, not 0x%02x", what,
+               last_launch().kernel, device + at - (char *)out.data, result[at], model[at]);
 }
 
 void expect_untouched(const char *what)

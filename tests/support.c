@@ -42,8 +42,8 @@ void add_share(TCase *tests, const TTest *test, int first, int end)
 
 void expect_failure(kiln_status got, kiln_status status, const char *words, const char *file, int line)
 {
-    EXPECT(got == status && strstr(kiln_last_error(), words), "%s:%d: wanted %s with \"%s\", but got %s: %.1500s", file, line,
-           kiln_status_name(status), words, kiln_status_name(got), got == KILN_OK ? "" : kiln_last_error());
+    EXPECT(got == status && strstr(kiln_last_error(), words), "%s:%d: wanted %s with \"%s\", but got %s: %.1500s", file,
+           line, kiln_status_name(status), words, kiln_status_name(got), got == KILN_OK ? "" : kiln_last_error());
 }
 
 void note_skip(const char *why)
@@ -159,7 +159,8 @@ int start_child(const char *const *words)
         if (strchr(words[settings], '=')[1]) environment[used++] = words[settings];
     for (char **variable = environ; *variable && used < KILN_COUNT_OF(environment) - 1; variable++)
         if (!is_overridden(*variable, words, settings)) environment[used++] = *variable;
-    for (int i = 0; words[settings + i]; i++) arguments[i] = strcmp(words[settings + i], "self") == 0 ? self : words[settings + i];
+    for (int i = 0; words[settings + i]; i++)
+        arguments[i] = strcmp(words[settings + i], "self") == 0 ? self : words[settings + i];
 
     char log[PATH_MAX];
     snprintf(log, sizeof log, "%s/.output", scratch);
@@ -168,7 +169,9 @@ int start_child(const char *const *words)
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_APPEND, 0600);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     pid_t child = 0;
-    const int error = arguments[0] ? posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)arguments, (char *const *)environment) : -1;
+    const int error = arguments[0] ? posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)arguments,
+                                                  (char *const *)environment)
+                                   : -1;
     posix_spawn_file_actions_destroy(&actions);
     EXPECT(error == 0, "cannot start %s", words[settings]);
     return child;

@@ -33,11 +33,11 @@ bool shares_no_context(void);
 #define REFUSED(call, words) FAILS(call, KILN_ERR_ARG, words)
 void expect_failure(kiln_status got, kiln_status status, const char *words, const char *file, int line);
 
-#define SKIP_UNLESS(holds, why)   \
-    if (!(holds)) {               \
-        note_skip(why);           \
-        return;                   \
-    }                             \
+#define SKIP_UNLESS(holds, why) \
+    if (!(holds)) {             \
+        note_skip(why);         \
+        return;                 \
+    }                           \
     (void)0
 void note_skip(const char *why);
 

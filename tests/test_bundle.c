@@ -10,7 +10,8 @@ static kiln_status do_math(kiln_context *context, int64_t n)
     float *x = NULL;
     double value = 0;
     KILN_TRY(KILN_MALLOC(stream, 2 * n + 1, &x));
-    const kiln_array ones = kiln_vector(x, KILN_F32, n), y = kiln_vector(x + n, KILN_F32, n), sum = kiln_vector(x + 2 * n, KILN_F32, 1);
+    const kiln_array ones = kiln_vector(x, KILN_F32, n), y = kiln_vector(x + n, KILN_F32, n),
+                     sum = kiln_vector(x + 2 * n, KILN_F32, 1);
     kiln_status status = kiln_fill(stream, ones, kiln_scalar(1));
     if (status == KILN_OK) status = kiln_gemv(stream, y, 1, kiln_broadcast(ones, KILN_SHAPE(n, n)), ones, 0);
     if (status == KILN_OK) status = KILN_MAP_REDUCE(stream, sum, KILN_SUM, KILN_ALL_AXES, "a * b", y, ones);
@@ -48,7 +49,8 @@ static kiln_context *open_shipped(const char *bundle)
 static void pack_two(const char *path, const char *archs)
 {
     write_text(scratch_path("k.cu"), ADDING_SOURCE);
-    RUNS(built("kiln"), "bundle", "--output", path, "--arch", archs, "mul", "+", scratch_path("k.cu"), "--name", "k<float,4>");
+    RUNS(built("kiln"), "bundle", "--output", path, "--arch", archs, "mul", "+", scratch_path("k.cu"), "--name",
+         "k<float,4>");
 }
 
 START_TEST(what_a_run_used_serves_it_and_other_sizes_without_a_compiler)
@@ -103,7 +105,8 @@ static void make_old(const char *path)
     kiln__bundle bundle = {0};
     kiln__text file = {0};
     OK(kiln__bundle_read(&bundle, path));
-    for (int i = 0; i < bundle.count; i++) kiln__add_string_section(&bundle.entries[i].part[PART_SOURCE], "retired.cuh", "");
+    for (int i = 0; i < bundle.count; i++)
+        kiln__add_string_section(&bundle.entries[i].part[PART_SOURCE], "retired.cuh", "");
     kiln__bundle_encode(&bundle, &file);
     write_file(path, file.data, file.length);
     kiln__text_free(&file);
@@ -141,7 +144,8 @@ START_TEST(a_stored_bundle_of_format_1_still_serves)
     kiln_context *shipped = open_shipped("tests/formats/bundle-1");
     if (on_gpu) OK(run_adding(shipped, &own, 1));
     kiln_close(shipped);
-    RUNS(built("kiln"), "bundle", "--update", "tests/formats/bundle-1", "--arch", arch(), "--output", scratch_path("new.bundle"));
+    RUNS(built("kiln"), "bundle", "--update", "tests/formats/bundle-1", "--arch", arch(), "--output",
+         scratch_path("new.bundle"));
     shipped = open_shipped(scratch_path("new.bundle"));
     OK(run_adding(shipped, &own, 1));
     OK(square_some(shipped, 1));

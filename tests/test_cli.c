@@ -49,7 +49,8 @@ END_TEST
 START_TEST(a_users_file_is_compiled_without_a_gpu)
 {
     write_text(scratch_path("it's; a file.cu"), ADDING_SOURCE);
-    RUNS("KILN_DEVICE=99", built("kiln"), "ptx", scratch_path("it's; a file.cu"), "--name", "k<float,4>", "-D", "EXTRA=4");
+    RUNS("KILN_DEVICE=99", built("kiln"), "ptx", scratch_path("it's; a file.cu"), "--name", "k<float,4>", "-D",
+         "EXTRA=4");
     EXPECT_OUTPUT("0f41000000");
     RUNS(built("kiln"), "ptx", scratch_path("it's; a file.cu"), "--name", "k<double,1>", "--stats");
     EXPECT_OUTPUT("registers");

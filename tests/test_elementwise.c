@@ -5,13 +5,15 @@ typedef enum { PLUS, SUB, MUL, DIV, FLOOR_DIV, MOD, MIN, MAX } operation;
 static const struct {
     const char *name;
     kiln_status (*call)(kiln_stream *, kiln_array, kiln_array, kiln_array);
-} operations[] = {{"add", kiln_add}, {"sub", kiln_sub}, {"mul", kiln_mul}, {"div", kiln_div},
-                  {"floor_div", kiln_floor_div}, {"mod", kiln_mod}, {"min", kiln_min}, {"max", kiln_max}};
+} operations[] = {
+    {"add", kiln_add}, {"sub", kiln_sub}, {"mul", kiln_mul}, {"div", kiln_div}, {"floor_div", kiln_floor_div},
+    {"mod", kiln_mod}, {"min", kiln_min}, {"max", kiln_max}};
 
 static number on_integers(operation op, __int128_t a, __int128_t b, kiln_dtype t)
 {
     const __int128_t quotient = b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0;
-    const __int128_t results[] = {a + b, a - b, (uint64_t)a * (uint64_t)b, 0, quotient, b ? a - quotient * b : 0, a < b ? a : b, a > b ? a : b};
+    const __int128_t results[] = {
+        a + b, a - b, (uint64_t)a * (uint64_t)b, 0, quotient, b ? a - quotient * b : 0, a < b ? a : b, a > b ? a : b};
     return rounded((number)(uint64_t)results[op], t);
 }
 
@@ -23,7 +25,8 @@ static number on_floats(operation op, number a, number b, kiln_dtype t)
     if (op >= MIN) return isnan(a) || isnan(b) ? NAN : (a < b) == (op == MIN) && a != b ? a : b;
     const number rest = fmodl(a, b);
     const bool crosses = rest != 0 && (rest < 0) != (b < 0);
-    if (op == MOD) return rest == 0 ? copysignl(0, b) : rounded(crosses ? (t == KILN_F64 ? (double)rest + y : rest + b) : rest, t);
+    if (op == MOD)
+        return rest == 0 ? copysignl(0, b) : rounded(crosses ? (t == KILN_F64 ? (double)rest + y : rest + b) : rest, t);
     if (b == 0) return a / b;
     const number quotient = rintl((a - rest) / b) - crosses;
     return quotient == 0 ? copysignl(0, a / b) : rounded(quotient, t);
@@ -38,10 +41,13 @@ static void check_operation(operation op, kiln_array out, kiln_array a, kiln_arr
     download_arena();
     for (int64_t i = 0; i < count_of(out); i++) {
         const number x = rounded(get_as(a, out, i), compute), y = rounded(get_as(b, out, i), compute);
-        const number wanted = rounded(floats ? on_floats(op, x, y, wide) : on_integers(op, (__int128_t)x, (__int128_t)y, compute), out.dtype);
+        const number wanted = rounded(
+            floats ? on_floats(op, x, y, wide) : on_integers(op, (__int128_t)x, (__int128_t)y, compute), out.dtype);
         /* A quotient too large to have a units digit is rounded along the way, in NumPy too. */
-        if (floats && op == FLOOR_DIV && fabsl(wanted) > 1e6 && isfinite(wanted)) expect_close(out, i, wanted, fabsl(wanted) * (out.dtype == KILN_BF16 ? 1e-2 : 1e-6), "floor_div");
-        else put(out, i, wanted);
+        if (floats && op == FLOOR_DIV && fabsl(wanted) > 1e6 && isfinite(wanted))
+            expect_close(out, i, wanted, fabsl(wanted) * (out.dtype == KILN_BF16 ? 1e-2 : 1e-6), "floor_div");
+        else
+            put(out, i, wanted);
     }
     expect_model(out, operations[op].name);
 }
@@ -65,13 +71,13 @@ END_TEST
 static const struct {
     operation op;
     kiln_dtype a, b, out, compute;
-} mixed[] = {{MUL, KILN_F16, KILN_F32, KILN_F32, KILN_F32},  {PLUS, KILN_BF16, KILN_F16, KILN_F32, KILN_F32},
-             {SUB, KILN_U8, KILN_I8, KILN_I16, KILN_I16},    {PLUS, KILN_U64, KILN_I64, KILN_F64, KILN_F64},
-             {MUL, KILN_I32, KILN_F32, KILN_F32, KILN_F64},  {PLUS, KILN_I8, KILN_F16, KILN_F16, KILN_F16},
-             {MUL, KILN_I32, KILN_I32, KILN_I64, KILN_I64},  {DIV, KILN_F64, KILN_F64, KILN_F16, KILN_F64},
-             {MAX, KILN_I64, KILN_I64, KILN_U8, KILN_I64},   {MUL, KILN_I64, KILN_I64, KILN_U64, KILN_I64},
+} mixed[] = {{MUL, KILN_F16, KILN_F32, KILN_F32, KILN_F32},   {PLUS, KILN_BF16, KILN_F16, KILN_F32, KILN_F32},
+             {SUB, KILN_U8, KILN_I8, KILN_I16, KILN_I16},     {PLUS, KILN_U64, KILN_I64, KILN_F64, KILN_F64},
+             {MUL, KILN_I32, KILN_F32, KILN_F32, KILN_F64},   {PLUS, KILN_I8, KILN_F16, KILN_F16, KILN_F16},
+             {MUL, KILN_I32, KILN_I32, KILN_I64, KILN_I64},   {DIV, KILN_F64, KILN_F64, KILN_F16, KILN_F64},
+             {MAX, KILN_I64, KILN_I64, KILN_U8, KILN_I64},    {MUL, KILN_I64, KILN_I64, KILN_U64, KILN_I64},
              {PLUS, KILN_BOOL, KILN_BIT, KILN_I32, KILN_I32}, {PLUS, KILN_BOOL, KILN_BOOL, KILN_BOOL, KILN_BOOL},
-             {MUL, KILN_BIT, KILN_F32, KILN_F32, KILN_F32},  {MUL, KILN_F32, KILN_F32, KILN_F64, KILN_F64}};
+             {MUL, KILN_BIT, KILN_F32, KILN_F32, KILN_F32},   {MUL, KILN_F32, KILN_F32, KILN_F64, KILN_F64}};
 
 START_TEST(mixed_types_promote)
 {
@@ -86,7 +92,8 @@ END_TEST
 START_TEST(known_values)
 {
     new_arena();
-    const kiln_array big = VALUES(KILN_I32, 100000), wide = new_vector(KILN_I64, 1, 0), out = new_vector(KILN_I32, 4, 0);
+    const kiln_array big = VALUES(KILN_I32, 100000), wide = new_vector(KILN_I64, 1, 0),
+                     out = new_vector(KILN_I32, 4, 0);
     const kiln_array a = VALUES(KILN_I32, 7, -7, INT_MIN, -7), b = VALUES(KILN_I32, 0, 0, -1, 2);
     upload_arena();
     OK(kiln_mul(s, wide, big, big));
@@ -131,10 +138,12 @@ static bool holds(kiln_comparison op, number a, number b)
 static const struct {
     kiln_dtype a, b, out;
     kiln_comparison op;
-} comparisons[] = {{KILN_F32, KILN_F32, KILN_BOOL, KILN_GT}, {KILN_F32, KILN_F32, KILN_BIT, KILN_LT}, {KILN_F32, KILN_F32, KILN_BOOL, KILN_EQ},
-                   {KILN_F32, KILN_F32, KILN_BIT, KILN_GE},  {KILN_F32, KILN_F32, KILN_BOOL, KILN_LE}, {KILN_F32, KILN_F32, KILN_BIT, KILN_NE},
-                   {KILN_F16, KILN_BF16, KILN_BIT, KILN_LE}, {KILN_F64, KILN_F64, KILN_BIT, KILN_GT}, {KILN_I8, KILN_U8, KILN_BIT, KILN_LT},
-                   {KILN_I64, KILN_U64, KILN_BOOL, KILN_LT}, {KILN_U64, KILN_I32, KILN_BOOL, KILN_EQ}, {KILN_U32, KILN_I32, KILN_BOOL, KILN_GE},
+} comparisons[] = {{KILN_F32, KILN_F32, KILN_BOOL, KILN_GT},   {KILN_F32, KILN_F32, KILN_BIT, KILN_LT},
+                   {KILN_F32, KILN_F32, KILN_BOOL, KILN_EQ},   {KILN_F32, KILN_F32, KILN_BIT, KILN_GE},
+                   {KILN_F32, KILN_F32, KILN_BOOL, KILN_LE},   {KILN_F32, KILN_F32, KILN_BIT, KILN_NE},
+                   {KILN_F16, KILN_BF16, KILN_BIT, KILN_LE},   {KILN_F64, KILN_F64, KILN_BIT, KILN_GT},
+                   {KILN_I8, KILN_U8, KILN_BIT, KILN_LT},      {KILN_I64, KILN_U64, KILN_BOOL, KILN_LT},
+                   {KILN_U64, KILN_I32, KILN_BOOL, KILN_EQ},   {KILN_U32, KILN_I32, KILN_BOOL, KILN_GE},
                    {KILN_BOOL, KILN_BOOL, KILN_BOOL, KILN_EQ}, {KILN_BIT, KILN_BOOL, KILN_BIT, KILN_GT}};
 
 START_TEST(comparisons_are_exact)
@@ -157,7 +166,8 @@ END_TEST
 START_TEST(comparisons_with_scalars_out_of_range)
 {
     new_arena();
-    const kiln_array bytes = VALUES(KILN_U8, 1, 2), longs = VALUES(KILN_I64, -1, INT64_MAX), ulongs = VALUES(KILN_U64, 1, UINT64_MAX);
+    const kiln_array bytes = VALUES(KILN_U8, 1, 2), longs = VALUES(KILN_I64, -1, INT64_MAX),
+                     ulongs = VALUES(KILN_U64, 1, UINT64_MAX);
     const kiln_array tenth = VALUES(KILN_F32, 0.1F, 0.2F), out = new_vector(KILN_BOOL, 2, 0);
     upload_arena();
     OK(kiln_compare(s, out, bytes, KILN_LE, kiln_int(-19)));
@@ -205,7 +215,8 @@ END_TEST
 START_TEST(fill_takes_the_outputs_type)
 {
     new_arena();
-    const kiln_array halves = new_vector(KILN_BF16, 3, 1), ulongs = new_vector(KILN_U64, 2, 1), bits = new_vector(KILN_BIT, 3, 0);
+    const kiln_array halves = new_vector(KILN_BF16, 3, 1), ulongs = new_vector(KILN_U64, 2, 1),
+                     bits = new_vector(KILN_BIT, 3, 0);
     upload_arena();
     OK(kiln_fill(s, halves, kiln_scalar(0.3)));
     EXPECT_VALUES(halves, 0.3, 0.3, 0.3);
@@ -222,7 +233,8 @@ END_TEST
 START_TEST(mistakes_are_named_and_write_nothing)
 {
     new_arena();
-    const kiln_array a = new_matrix(KILN_F32, 4, 4, 0, 0), b = new_matrix(KILN_F32, 4, 3, 0, 0), v = new_vector(KILN_F32, 9, 0);
+    const kiln_array a = new_matrix(KILN_F32, 4, 4, 0, 0), b = new_matrix(KILN_F32, 4, 3, 0, 0),
+                     v = new_vector(KILN_F32, 9, 0);
     const kiln_array ints = new_matrix(KILN_I32, 4, 4, 0, 0), mask = new_matrix(KILN_BOOL, 4, 4, 0, 0);
     upload_arena();
     REFUSED(kiln_add(s, a, a, b), "kiln_add: b is 4 x 3, but out is 4 x 4");

@@ -11,7 +11,8 @@ static kiln_expr *prepare(kiln_expr_desc desc)
 START_TEST(an_expression_fuses_mixed_operands)
 {
     new_arena();
-    const kiln_array a = new_matrix(KILN_F32, 5, 301, 0, 0), b = new_vector(KILN_F16, 301, 1), c = new_matrix(KILN_I8, 5, 1, 0, 0);
+    const kiln_array a = new_matrix(KILN_F32, 5, 301, 0, 0), b = new_vector(KILN_F16, 301, 1),
+                     c = new_matrix(KILN_I8, 5, 1, 0, 0);
     const kiln_array out = new_matrix(KILN_F32, 5, 301, 304, 0);
     fill_uniform(a, -2, 2);
     fill_uniform(b, -2, 2);
@@ -19,7 +20,8 @@ START_TEST(an_expression_fuses_mixed_operands)
     OK(KILN_MAP(s, out, "a > b ? a*b + c : expf(a) * (float)M_PI + d // a comment", a, b, c, kiln_scalar(0.5)));
     download_arena();
     for (int i = 0; i < count_of(out); i++) {
-        const number x = get(a, i), y = get_as(b, out, i), wanted = x > y ? x * y + get_as(c, out, i) : expl(x) * M_PI + 0.5;
+        const number x = get(a, i), y = get_as(b, out, i),
+                     wanted = x > y ? x * y + get_as(c, out, i) : expl(x) * M_PI + 0.5;
         expect_close(out, i, wanted, 1e-6 * (4 + fabsl(wanted)), "fused");
     }
     expect_model(out, "fused");
@@ -33,9 +35,11 @@ END_TEST
 START_TEST(operands_have_their_c_types)
 {
     new_arena();
-    const kiln_array out = new_vector(KILN_I32, 1, 0), half = VALUES(KILN_F16, 1), bytes = VALUES(KILN_U8, 200), mask = VALUES(KILN_BIT, 1);
+    const kiln_array out = new_vector(KILN_I32, 1, 0), half = VALUES(KILN_F16, 1), bytes = VALUES(KILN_U8, 200),
+                     mask = VALUES(KILN_BIT, 1);
     upload_arena();
-    OK(KILN_MAP(s, out, "sizeof a + 10 * sizeof b + 100 * sizeof c + 1000 * sizeof d", half, bytes, mask, kiln_scalar(1)));
+    OK(KILN_MAP(s, out, "sizeof a + 10 * sizeof b + 100 * sizeof c + 1000 * sizeof d", half, bytes, mask,
+                kiln_scalar(1)));
     EXPECT_VALUES(out, 4114);
     OK(KILN_MAP(s, out, "a + b + sizeof c", bytes, bytes, kiln_int(1)));
     EXPECT_VALUES(out, 401);
@@ -49,7 +53,8 @@ START_TEST(bits_are_read_from_any_offset_and_written)
 {
     for (int offset = 0; offset < 19; offset += 3) {
         new_arena();
-        const kiln_array mask = new_vector(KILN_BIT, 333, offset), a = new_vector(KILN_I8, 333, 0), out = new_vector(KILN_BIT, 333, 0);
+        const kiln_array mask = new_vector(KILN_BIT, 333, offset), a = new_vector(KILN_I8, 333, 0),
+                         out = new_vector(KILN_BIT, 333, 0);
         upload_arena();
         OK(KILN_MAP(s, out, "a != (b > 0)", mask, a));
         for (int i = 0; i < 333; i++) put(out, i, get(mask, i) != (get(a, i) > 0));
@@ -61,11 +66,16 @@ END_TEST
 START_TEST(a_prepared_expression_has_names_outputs_an_index_and_a_preamble)
 {
     char code[] = "low = min(x, y); high = twice(max(x, y)); odd = i % 2";
-    kiln_expr *expr = prepare((kiln_expr_desc){.code = code, .inputs = "x, y", .outputs = "low,high odd", .index = "i",
-                                               .preamble = "template <class T> __device__ T twice(T v) { return 2 * v; }"});
+    kiln_expr *expr =
+        prepare((kiln_expr_desc){.code = code,
+                                 .inputs = "x, y",
+                                 .outputs = "low,high odd",
+                                 .index = "i",
+                                 .preamble = "template <class T> __device__ T twice(T v) { return 2 * v; }"});
     code[0] = '?'; /* it was copied */
     new_arena();
-    const kiln_array x = kiln_slice(new_matrix(KILN_I32, 3, 99, 0, 0), 0, -1, KILN_END, -1), y = new_matrix(KILN_I32, 3, 99, 0, 1);
+    const kiln_array x = kiln_slice(new_matrix(KILN_I32, 3, 99, 0, 0), 0, -1, KILN_END, -1),
+                     y = new_matrix(KILN_I32, 3, 99, 0, 1);
     const kiln_array odd = new_matrix(KILN_BIT, 3, 99, 128, 0);
     fill_uniform(x, -1000, 1000);
     fill_uniform(y, -1000, 1000);

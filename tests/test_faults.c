@@ -59,7 +59,8 @@ static bool succeeds(kiln_status status)
 {
     unsetenv("KILN_SIM_FAIL"); /* or a second kiln_open would read it again */
     if (status == KILN_OK) return true;
-    EXPECT(strncmp(kiln_last_error(), "kiln_", 5) == 0 && strlen(kiln_last_error()) > 25, "a poor message: %s", kiln_last_error());
+    EXPECT(strncmp(kiln_last_error(), "kiln_", 5) == 0 && strlen(kiln_last_error()) > 25, "a poor message: %s",
+           kiln_last_error());
     failures++;
     return false;
 }
@@ -138,7 +139,8 @@ START_TEST(each_driver_call_fails_in_turn)
         setenv("KILN_SIM_FAIL", number, 1);
         typical_run();
         pending = ((bool (*)(void))from_simulator("kiln_sim_failure_pending"))();
-        EXPECT(blocks == blocks_before && live_objects() == objects_before, "call %d leaks: %s", call, kiln_last_error());
+        EXPECT(blocks == blocks_before && live_objects() == objects_before, "call %d leaks: %s", call,
+               kiln_last_error());
     }
     EXPECT(call > 100 && failures > 100, "%d failures in %d calls", failures, call);
 }
@@ -153,7 +155,8 @@ START_TEST(each_host_allocation_fails_in_turn)
     for (long nth = 1; countdown == 0; nth++) {
         countdown = nth;
         run();
-        EXPECT(blocks == blocks_before && live_objects() == objects_before, "allocation %ld leaks: %s", nth, kiln_last_error());
+        EXPECT(blocks == blocks_before && live_objects() == objects_before, "allocation %ld leaks: %s", nth,
+               kiln_last_error());
     }
     countdown = 0;
     ck_assert_int_gt(failures, 20);
@@ -205,7 +208,7 @@ void add_tests(TCase *tests)
 {
     ADD(a_million_warm_calls_allocate_nothing);
     ADD(a_thousand_contexts_leave_nothing_behind);
-    
+
     ADD(each_driver_call_fails_in_turn);
     ADD_TIMES(each_host_allocation_fails_in_turn, 2);
 }

@@ -7,8 +7,10 @@ static void check_product(kiln_array y, double alpha, kiln_array a, kiln_array x
 {
     fill_uniform(a, -1, 1);
     fill_uniform(x, -1, 1);
-    if (beta == 0) fill_special(y);
-    else fill_uniform(y, -1, 1);
+    if (beta == 0)
+        fill_special(y);
+    else
+        fill_uniform(y, -1, 1);
     upload_arena();
     OK(kiln_gemv(s, y, alpha, a, x, beta));
     download_arena();
@@ -20,7 +22,9 @@ static void check_product(kiln_array y, double alpha, kiln_array a, kiln_array x
     whole.shape[whole.ndim - 1] = rows;
     whole.shape[whole.ndim++] = cols;
     a = kiln_broadcast(a, whole.ndim, whole.shape);
-    const number u = y.dtype == KILN_F64 ? 0x1p-53 : 0x1p-24, out_u = y.dtype == KILN_F16 ? 0x1p-11 : y.dtype == KILN_BF16 ? 0x1p-8 : 0;
+    const number u = y.dtype == KILN_F64 ? 0x1p-53 : 0x1p-24, out_u = y.dtype == KILN_F16    ? 0x1p-11
+                                                                      : y.dtype == KILN_BF16 ? 0x1p-8
+                                                                                             : 0;
     for (int64_t i = 0; i < count_of(y); i++) {
         number sum = beta == 0 ? 0 : beta * get(y, i), size = fabsl(sum);
         for (int64_t k = 0; k < cols; k++) {
@@ -35,13 +39,15 @@ static void check_product(kiln_array y, double alpha, kiln_array a, kiln_array x
 
 static kiln_array new_operand(kiln_dtype t, int64_t rows, int64_t cols, bool col_major, int padding, int offset)
 {
-    return col_major ? kiln_transposed(new_matrix(t, cols, rows, rows + padding, offset)) : new_matrix(t, rows, cols, cols + padding, offset);
+    return col_major ? kiln_transposed(new_matrix(t, cols, rows, rows + padding, offset))
+                     : new_matrix(t, rows, cols, cols + padding, offset);
 }
 
 static void check_shape(kiln_dtype t, int64_t rows, int64_t cols, bool col_major)
 {
     new_arena();
-    check_product(new_vector(t, rows, 0), 1, new_operand(t, rows, cols, col_major, 0, 0), new_vector(t, cols, 0), 0, "shape");
+    check_product(new_vector(t, rows, 0), 1, new_operand(t, rows, cols, col_major, 0, 0), new_vector(t, cols, 0), 0,
+                  "shape");
 }
 
 START_TEST(every_size_up_to_130)
@@ -55,7 +61,8 @@ END_TEST
 
 static const struct {
     int64_t rows, cols;
-} large[] = {{512, 1028}, {515, 513}, {4, 60000}, {60000, 4}, {3, 50001}, {50001, 3}, {1, 70000}, {70000, 1}, {32, 9000}};
+} large[] = {{512, 1028}, {515, 513}, {4, 60000}, {60000, 4}, {3, 50001},
+             {50001, 3},  {1, 70000}, {70000, 1}, {32, 9000}};
 
 START_TEST(large_and_skinny_shapes_both_ways)
 {
@@ -64,17 +71,23 @@ START_TEST(large_and_skinny_shapes_both_ways)
 }
 END_TEST
 
-static const kiln_dtype types[][3] = {{KILN_F32, KILN_F32, KILN_F32}, {KILN_F64, KILN_F64, KILN_F64},  {KILN_F16, KILN_F16, KILN_F16},
-                                      {KILN_BF16, KILN_F32, KILN_F32}, {KILN_F32, KILN_BF16, KILN_F16}};
+static const kiln_dtype types[][3] = {{KILN_F32, KILN_F32, KILN_F32},
+                                      {KILN_F64, KILN_F64, KILN_F64},
+                                      {KILN_F16, KILN_F16, KILN_F16},
+                                      {KILN_BF16, KILN_F32, KILN_F32},
+                                      {KILN_F32, KILN_BF16, KILN_F16}};
 
 START_TEST(random_shapes_strides_and_types)
 {
     seed_random((uint64_t)_i + 70);
     const kiln_dtype *t = types[_i % KILN_COUNT_OF(types)];
-    const int64_t most = on_gpu ? 1500 : 300, unit = _i % 2 ? 8 : 1, rows = unit * (1 + random_below(most / unit)), cols = unit * (1 + random_below(most / unit));
+    const int64_t most = on_gpu ? 1500 : 300, unit = _i % 2 ? 8 : 1, rows = unit * (1 + random_below(most / unit)),
+                  cols = unit * (1 + random_below(most / unit));
     new_arena();
-    const kiln_array a = new_operand(t[0], rows, cols, _i / 2 % 2, (int)(unit * random_below(3)), unit == 1 ? (int)random_below(4) : 0);
-    check_product(new_scattered(t[2], 1, &rows, true), -1.5, a, new_scattered(t[1], 1, &cols, false), _i % 3 ? 0.5 : 0, "random");
+    const kiln_array a =
+        new_operand(t[0], rows, cols, _i / 2 % 2, (int)(unit * random_below(3)), unit == 1 ? (int)random_below(4) : 0);
+    check_product(new_scattered(t[2], 1, &rows, true), -1.5, a, new_scattered(t[1], 1, &cols, false), _i % 3 ? 0.5 : 0,
+                  "random");
 }
 END_TEST
 
@@ -82,7 +95,8 @@ START_TEST(batches_on_several_axes_share_a_or_x)
 {
     seed_random((uint64_t)_i + 90);
     new_arena();
-    const kiln_array a = new_scattered(KILN_F32, KILN_SHAPE(_i % 2 ? 1 : 2, 3, 4, 12, 20), false), x = new_scattered(KILN_F32, KILN_SHAPE(3, _i % 2 ? 4 : 1, 20), false);
+    const kiln_array a = new_scattered(KILN_F32, KILN_SHAPE(_i % 2 ? 1 : 2, 3, 4, 12, 20), false),
+                     x = new_scattered(KILN_F32, KILN_SHAPE(3, _i % 2 ? 4 : 1, 20), false);
     check_product(new_scattered(KILN_F32, KILN_SHAPE(2, 3, 4, 12), true), 2, a, x, 1, "batch");
 }
 END_TEST
@@ -91,7 +105,8 @@ END_TEST
 static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
 {
     new_arena();
-    const kiln_array a = new_operand(KILN_F32, rows, cols, col_major, 0, 0), x = new_matrix(KILN_F32, 1025, cols, 0, 0), y = new_matrix(KILN_F32, 1025, rows, 0, 0);
+    const kiln_array a = new_operand(KILN_F32, rows, cols, col_major, 0, 0), x = new_matrix(KILN_F32, 1025, cols, 0, 0),
+                     y = new_matrix(KILN_F32, 1025, rows, 0, 0);
     fill_uniform(a, -1, 1);
     fill_uniform(x, -1, 1);
     upload_arena();
@@ -103,7 +118,8 @@ static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
     for (int64_t i = 0; i < count_of(y); i++) {
         double sum = 0, size = 0;
         for (int k = 0; k < cols && i % rows == 0; k++) vector[k] = (double)get(x, i / rows * cols + k);
-        for (int k = 0; k < cols; k++) sum += matrix[i % rows * cols + k] * vector[k], size += fabs(matrix[i % rows * cols + k] * vector[k]);
+        for (int k = 0; k < cols; k++)
+            sum += matrix[i % rows * cols + k] * vector[k], size += fabs(matrix[i % rows * cols + k] * vector[k]);
         expect_close(y, i, sum, 8 * 0x1p-24 * size, "compiled size");
     }
     expect_model(y, "compiled size");
@@ -119,24 +135,32 @@ START_TEST(sizes_compiled_in_for_large_batches)
         const int64_t rows = !on_gpu ? sampled[i][0] : i < 128 ? i + 1 : 1 + random_below(128);
         const int64_t cols = !on_gpu ? sampled[i][1] : i < 128 ? i + 1 : 1 + random_below(128);
         const bool transposed = i % 3 == 1;
-        specs[i] = (kiln_spec){"gemv", .dtype = KILN_F32, .transposed = transposed, .rows = transposed ? cols : rows, .cols = transposed ? rows : cols, .batch = 1025};
+        specs[i] = (kiln_spec){"gemv",
+                               .dtype = KILN_F32,
+                               .transposed = transposed,
+                               .rows = transposed ? cols : rows,
+                               .cols = transposed ? rows : cols,
+                               .batch = 1025};
     }
     OK(kiln_precompile(ctx, count, specs));
     for (const kiln_spec *spec = specs; spec < specs + count; spec++)
-        check_compiled_size(spec->transposed ? spec->cols : spec->rows, spec->transposed ? spec->rows : spec->cols, !spec->transposed);
+        check_compiled_size(spec->transposed ? spec->cols : spec->rows, spec->transposed ? spec->rows : spec->cols,
+                            !spec->transposed);
 }
 END_TEST
 
 START_TEST(a_batch_of_65537)
 {
     new_arena();
-    check_product(new_matrix(KILN_F32, 65537, 2, 0, 0), 1, new_dense(KILN_F32, KILN_SHAPE(65537, 2, 3)), new_matrix(KILN_F32, 65537, 3, 0, 0), 0, "65537");
+    check_product(new_matrix(KILN_F32, 65537, 2, 0, 0), 1, new_dense(KILN_F32, KILN_SHAPE(65537, 2, 3)),
+                  new_matrix(KILN_F32, 65537, 3, 0, 0), 0, "65537");
 }
 END_TEST
 
 START_TEST(overrides_keep_results_right)
 {
-    static const kiln_launch_options options[] = {{.width = 1}, {.width = 2, .block = 96}, {.block = 32, .waves = 1}, {.block = 1024, .waves = 1}};
+    static const kiln_launch_options options[] = {
+        {.width = 1}, {.width = 2, .block = 96}, {.block = 32, .waves = 1}, {.block = 1024, .waves = 1}};
     OK(kiln_set_launch_options(s, &options[_i]));
     check_shape(KILN_F32, 20000, 12, _i % 2);
     check_shape(KILN_F32, 12, 20000, _i % 2);
@@ -149,7 +173,8 @@ START_TEST(changing_sizes_meet_few_kernels)
     OK(kiln_open(NULL, &fresh));
     kiln_stream *dry = kiln_default_stream(fresh);
     OK(kiln_set_launch_options(dry, &(kiln_launch_options){.dry_run = 1}));
-    for (int n = 1; n <= 500; n++) OK(kiln_sgemv(dry, 'N', n, n, 1, (const float *)0x1000000, n, (const float *)256, 1, 0, (float *)0x10000, 1));
+    for (int n = 1; n <= 500; n++)
+        OK(kiln_sgemv(dry, 'N', n, n, 1, (const float *)0x1000000, n, (const float *)256, 1, 0, (float *)0x10000, 1));
     ck_assert_uint_le(stats_of(fresh).kernels, 6);
     kiln_close(fresh);
 }
@@ -158,8 +183,10 @@ END_TEST
 START_TEST(the_corners_of_blas)
 {
     new_arena();
-    const kiln_array a = VALUES(KILN_F32, 1, 3, 2, 4), ones = VALUES(KILN_F32, 1, 1), y = VALUES(KILN_F32, NAN, INFINITY);
-    const kiln_array nans = VALUES(KILN_F32, NAN, NAN, NAN, NAN), x = VALUES(KILN_F32, 10, 1), five = VALUES(KILN_F32, 1, 2, -0.0, 4, 5);
+    const kiln_array a = VALUES(KILN_F32, 1, 3, 2, 4), ones = VALUES(KILN_F32, 1, 1),
+                     y = VALUES(KILN_F32, NAN, INFINITY);
+    const kiln_array nans = VALUES(KILN_F32, NAN, NAN, NAN, NAN), x = VALUES(KILN_F32, 10, 1),
+                     five = VALUES(KILN_F32, 1, 2, -0.0, 4, 5);
     const kiln_array doubles = VALUES(KILN_F64, 1, 3, 2, 4, 1, 1, 0, 0);
     double *d = doubles.data;
     upload_arena();
@@ -187,9 +214,11 @@ END_TEST
 START_TEST(mistakes_are_named_and_write_nothing)
 {
     new_arena();
-    const kiln_array a = new_matrix(KILN_F32, 4, 2, 0, 0), x = new_vector(KILN_F32, 2, 0), y = new_vector(KILN_F32, 4, 0), d = new_vector(KILN_F64, 2, 0);
+    const kiln_array a = new_matrix(KILN_F32, 4, 2, 0, 0), x = new_vector(KILN_F32, 2, 0),
+                     y = new_vector(KILN_F32, 4, 0), d = new_vector(KILN_F64, 2, 0);
     upload_arena();
-    REFUSED(kiln_gemv(s, x, 1, a, y, 0), "A is 4 x 2, so x needs 2 elements, but it has 4. For A' x, pass kiln_transposed(A)");
+    REFUSED(kiln_gemv(s, x, 1, a, y, 0),
+            "A is 4 x 2, so x needs 2 elements, but it has 4. For A' x, pass kiln_transposed(A)");
     REFUSED(kiln_gemv(s, y, 1, a, d, 0), "all must be f64");
     REFUSED(kiln_gemv(s, y, 1, x, x, 0), "A has 1 axes");
     REFUSED(kiln_gemv(s, y, 1, kiln_broadcast(a, KILN_SHAPE(3, 4, 2)), x, 0), "A's batch is 3");
@@ -206,7 +235,8 @@ END_TEST
 START_TEST(split_sums_repeat_their_bits)
 {
     new_arena();
-    const kiln_array a = new_operand(KILN_F32, 8, 30000, _i, 0, 0), x = new_vector(KILN_F32, 30000, 0), y = new_vector(KILN_F32, 8, 0);
+    const kiln_array a = new_operand(KILN_F32, 8, 30000, _i, 0, 0), x = new_vector(KILN_F32, 30000, 0),
+                     y = new_vector(KILN_F32, 8, 0);
     check_product(y, 1, a, x, 0, "split");
     for (int i = 0; i < (on_gpu ? 300 : 2); i++) {
         OK(kiln_gemv(s, y, 1, a, x, 0));
@@ -217,8 +247,10 @@ END_TEST
 
 static kiln__gemv_problem dense_problem(int64_t rows, int64_t cols, bool col_major)
 {
-    const kiln_array y = kiln_vector((const void *)0x100, KILN_F32, rows), x = kiln_vector((const void *)0x10000000, KILN_F32, cols);
-    const kiln_array a = (col_major ? kiln_col_major : kiln_row_major)((const void *)0x20000000, KILN_F32, rows, cols, 0);
+    const kiln_array y = kiln_vector((const void *)0x100, KILN_F32, rows),
+                     x = kiln_vector((const void *)0x10000000, KILN_F32, cols);
+    const kiln_array a =
+        (col_major ? kiln_col_major : kiln_row_major)((const void *)0x20000000, KILN_F32, rows, cols, 0);
     kiln__gemv_problem problem = {0};
     OK(kiln__pose_gemv(&(kiln_stream){.context = ctx, .options.dry_run = 1}, &y, &a, &x, &problem));
     return problem;
@@ -228,23 +260,26 @@ static const struct {
     const char *name;
     int64_t rows, cols;
     bool col_major, splits, retains;
-} plans[] = {{"small fits in a block's depth", 128, 128, true, false, false}, {"wide must split", 32, 1 << 20, true, true, true},
-             {"few long rows must split", 32, 1 << 20, false, true, true},    {"tall has enough rows", 1 << 20, 32, true, false, true},
+} plans[] = {{"small fits in a block's depth", 128, 128, true, false, false},
+             {"wide must split", 32, 1 << 20, true, true, true},
+             {"few long rows must split", 32, 1 << 20, false, true, true},
+             {"tall has enough rows", 1 << 20, 32, true, false, true},
              {"what fits in the L2 needs no help", 1024, 1024, false, false, false}};
 
 START_TEST(plans_split_and_retain_only_when_they_gain)
 {
     const kiln__gemv_problem problem = dense_problem(plans[_i].rows, plans[_i].cols, plans[_i].col_major);
     const kiln__gemv_plan plan = kiln__plan_gemv(&(kiln__site){.device = &kiln__reference_device}, &problem);
-    EXPECT((plan.team.splits > 1) == plans[_i].splits && (plan.params.retains != 0) == plans[_i].retains, "%s: %d splits, retains %d",
-           plans[_i].name, plan.team.splits, plan.params.retains);
+    EXPECT((plan.team.splits > 1) == plans[_i].splits && (plan.params.retains != 0) == plans[_i].retains,
+           "%s: %d splits, retains %d", plans[_i].name, plan.team.splits, plan.params.retains);
 }
 END_TEST
 
 START_TEST(keeping_part_in_the_l2_changes_no_bit)
 {
     new_arena();
-    const kiln_array a = new_operand(KILN_F32, 256, 512, _i, 0, 0), x = new_vector(KILN_F32, 512, 0), y = new_vector(KILN_F32, 256, 0);
+    const kiln_array a = new_operand(KILN_F32, 256, 512, _i, 0, 0), x = new_vector(KILN_F32, 512, 0),
+                     y = new_vector(KILN_F32, 256, 0);
     check_product(y, 1, a, x, 0, "plain");
     kiln__gemv_problem problem = {.alpha = 1};
     OK(kiln__pose_gemv(s, &y, &a, &x, &problem));

@@ -26,7 +26,8 @@ static void fill_ones(kiln_stream *stream, int64_t n)
 /* One of each kind of operation; the sum needs scratch memory. */
 static void queue_everything(kiln_stream *stream)
 {
-    const kiln_array a = part(0, N), kept = part(N, N), y = part(INT64_C(2) * N, SIDE), count = kiln_vector(data + 2L * N + SIDE, KILN_I64, 1);
+    const kiln_array a = part(0, N), kept = part(N, N), y = part(INT64_C(2) * N, SIDE),
+                     count = kiln_vector(data + 2L * N + SIDE, KILN_I64, 1);
     OK(kiln_add(stream, a, a, kiln_scalar(1)));
     OK(KILN_MAP_COMPRESS(stream, kept, count, "a > 0", a));
     OK(kiln_gemv(stream, y, 1, kiln_reshape(kept, KILN_SHAPE(SIDE, SIDE)), part(0, SIDE), 0));
@@ -73,7 +74,8 @@ START_TEST(operations_work_in_the_callers_own_capture)
     OK(kiln_stream_wrap(fresh, s->cuda, &wrapped));
     ck_assert(!cu->CtxPushCurrent(ctx->cuda) && !cu->StreamBeginCapture(s->cuda, CU_STREAM_CAPTURE_MODE_GLOBAL));
     queue_everything(wrapped);
-    ck_assert(!cu->StreamEndCapture(s->cuda, &graph) && !cu->GraphInstantiateWithFlags(&executable, graph, 0) && !cu->GraphDestroy(graph));
+    ck_assert(!cu->StreamEndCapture(s->cuda, &graph) && !cu->GraphInstantiateWithFlags(&executable, graph, 0) &&
+              !cu->GraphDestroy(graph));
     kiln_close(fresh);
     ck_assert(!cu->GraphLaunch(executable, s->cuda) && !cu->GraphLaunch(executable, s->cuda));
     expect_everything(s, 3);

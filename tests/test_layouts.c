@@ -33,7 +33,8 @@ START_TEST(sizes_around_each_edge_at_each_offset)
                 int offset[3] = {0};
                 if (moved) offset[(moved - 1) / 3] = (moved - 1) % 3 + 1;
                 new_arena();
-                check_sub(new_vector(t, n, offset[0]), new_vector(t, n, offset[1]), new_vector(t, n, offset[2]), "offsets");
+                check_sub(new_vector(t, n, offset[0]), new_vector(t, n, offset[1]), new_vector(t, n, offset[2]),
+                          "offsets");
                 ck_assert_int_eq(last_launch().width, width);
             }
 }
@@ -42,14 +43,16 @@ END_TEST
 static const struct {
     int64_t rows, cols, pitch[3];
     int offset[3], width;
-} pitched[] = {{5, 255, {256, 256, 256}, {0, 0, 0}, 8}, {5, 255, {257, 257, 257}, {1, 1, 1}, 8}, {5, 255, {256, 257, 259}, {0, 5, 2}, 8},
-               {9, 16, {24, 24, 24}, {0, 0, 0}, 8},     {9, 12, {20, 20, 20}, {0, 0, 0}, 4},     {70000, 3, {4, 5, 4}, {0, 0, 0}, 1}};
+} pitched[] = {{5, 255, {256, 256, 256}, {0, 0, 0}, 8}, {5, 255, {257, 257, 257}, {1, 1, 1}, 8},
+               {5, 255, {256, 257, 259}, {0, 5, 2}, 8}, {9, 16, {24, 24, 24}, {0, 0, 0}, 8},
+               {9, 12, {20, 20, 20}, {0, 0, 0}, 4},     {70000, 3, {4, 5, 4}, {0, 0, 0}, 1}};
 
 START_TEST(pitched_matrices)
 {
     new_arena();
     kiln_array m[3];
-    for (int k = 0; k < 3; k++) m[k] = new_matrix(KILN_F16, pitched[_i].rows, pitched[_i].cols, pitched[_i].pitch[k], pitched[_i].offset[k]);
+    for (int k = 0; k < 3; k++)
+        m[k] = new_matrix(KILN_F16, pitched[_i].rows, pitched[_i].cols, pitched[_i].pitch[k], pitched[_i].offset[k]);
     check_sub(m[0], m[1], m[2], "pitched");
     ck_assert_int_eq(last_launch().width, pitched[_i].width);
 }
@@ -58,7 +61,8 @@ END_TEST
 START_TEST(broadcast_rows_and_columns_stay_wide)
 {
     new_arena();
-    const kiln_array out = new_matrix(KILN_F32, 7, 100, 0, 0), row = new_vector(KILN_F32, 100, 0), column = new_matrix(KILN_F32, 7, 1, 0, 0);
+    const kiln_array out = new_matrix(KILN_F32, 7, 100, 0, 0), row = new_vector(KILN_F32, 100, 0),
+                     column = new_matrix(KILN_F32, 7, 1, 0, 0);
     check_sub(out, row, column, "row - column");
     ck_assert_int_eq(last_launch().width, 4);
 }
@@ -69,7 +73,8 @@ START_TEST(axes_merge_in_any_order_and_direction)
     new_arena();
     kiln_array v[3];
     for (int k = 0; k < 3; k++)
-        v[k] = kiln_slice(kiln_permute(new_dense(KILN_F32, KILN_SHAPE(3, 1, 5, 7)), KILN_LIST(int, 3, 0, 1, 2)), 0, -1, KILN_END, -1);
+        v[k] = kiln_slice(kiln_permute(new_dense(KILN_F32, KILN_SHAPE(3, 1, 5, 7)), KILN_LIST(int, 3, 0, 1, 2)), 0, -1,
+                          KILN_END, -1);
     check_sub(v[0], v[1], v[2], "permuted alike");
     ck_assert_str_eq(last_launch().kernel, "sub_f32_f32_f32_w4u1r1");
 }
@@ -113,9 +118,12 @@ START_TEST(random_views)
     for (int k = 0; k < ndim; k++) shape[k] = 1 + random_below(ndim <= 2 || k == ndim - 1 ? 90 : ndim <= 4 ? 8 : 2);
     const kiln_dtype t = one_of_each_size[random_below(4)];
     const int dropped = (int)random_below(ndim + 1) / 2;
-    const kiln_array a = new_scattered(t, ndim, shape, false), b = new_scattered(t, ndim - dropped, shape + dropped, false);
-    if (_i % 2) check_sub(new_scattered(t, ndim, shape, true), a, b, "random views");
-    else check_greater(new_scattered(_i % 4 ? KILN_BIT : KILN_BOOL, ndim, shape, true), a, b, "random views");
+    const kiln_array a = new_scattered(t, ndim, shape, false),
+                     b = new_scattered(t, ndim - dropped, shape + dropped, false);
+    if (_i % 2)
+        check_sub(new_scattered(t, ndim, shape, true), a, b, "random views");
+    else
+        check_greater(new_scattered(_i % 4 ? KILN_BIT : KILN_BOOL, ndim, shape, true), a, b, "random views");
 }
 END_TEST
 
@@ -125,7 +133,8 @@ START_TEST(an_output_may_be_an_input_or_lie_beside_one)
     const kiln_array m = new_matrix(KILN_F32, 9, 70, 71, 1), other = new_matrix(KILN_F32, 9, 70, 0, 0);
     check_sub(m, m, other, "in place");
     check_sub(kiln_slice(m, 1, 0, 35, 1), kiln_slice(m, 1, 35, 70, 1), kiln_slice(m, 1, 35, 70, 1), "two blocks");
-    check_sub(kiln_slice(m, 1, 0, 70, 2), kiln_slice(m, 1, 1, 70, 2), kiln_slice(other, 1, 0, 35, 1), "even and odd columns");
+    check_sub(kiln_slice(m, 1, 0, 70, 2), kiln_slice(m, 1, 1, 70, 2), kiln_slice(other, 1, 0, 35, 1),
+              "even and odd columns");
 }
 END_TEST
 
@@ -145,7 +154,8 @@ START_TEST(nothing_outside_a_view_is_read)
 }
 END_TEST
 
-static const kiln_launch_options overrides[] = {{.width = 1}, {.width = 2, .block = 96}, {.block = 1024}, {.width = 1, .block = 32, .waves = 1}};
+static const kiln_launch_options overrides[] = {
+    {.width = 1}, {.width = 2, .block = 96}, {.block = 1024}, {.width = 1, .block = 32, .waves = 1}};
 
 START_TEST(launches_follow_overrides)
 {

@@ -7,13 +7,17 @@ static void check_logic(kiln_array out, kiln_array a, kiln_array b, bool by_word
 {
     upload_arena();
     for (int op = 0; op < 4; op++) {
-        OK(op == 0 ? kiln_and(s, out, a, b) : op == 1 ? kiln_or(s, out, a, b) : op == 2 ? kiln_xor(s, out, a, b) : kiln_not(s, out, a));
+        OK(op == 0   ? kiln_and(s, out, a, b)
+           : op == 1 ? kiln_or(s, out, a, b)
+           : op == 2 ? kiln_xor(s, out, a, b)
+                     : kiln_not(s, out, a));
         for (int i = 0; i < count_of(out); i++) {
             const bool x = get_as(a, out, i) != 0, y = get_as(b, out, i) != 0, results[] = {x && y, x || y, x != y, !x};
             put(out, i, results[op]);
         }
         expect_model(out, "logic");
-        EXPECT(!by_words || count_of(out) == 1 || strstr(last_launch().kernel, "bitw"), "%s does not take words", last_launch().kernel);
+        EXPECT(!by_words || count_of(out) == 1 || strstr(last_launch().kernel, "bitw"), "%s does not take words",
+               last_launch().kernel);
     }
 }
 
@@ -30,7 +34,8 @@ END_TEST
 START_TEST(logic_on_rows_and_on_bytes)
 {
     new_arena();
-    check_logic(new_matrix(KILN_BIT, 5, 45, 64, 0), new_matrix(KILN_BIT, 5, 45, 0, 3), new_vector(KILN_BIT, 45, 1), true);
+    check_logic(new_matrix(KILN_BIT, 5, 45, 64, 0), new_matrix(KILN_BIT, 5, 45, 0, 3), new_vector(KILN_BIT, 45, 1),
+                true);
     check_logic(new_vector(KILN_BOOL, 500, 1), new_vector(KILN_BOOL, 500, 1), new_vector(KILN_BIT, 500, 1), false);
     REFUSED(kiln_not(s, new_vector(KILN_BOOL, 1, 0), new_vector(KILN_U8, 1, 0)), "a is u8, but must be");
 }
@@ -60,7 +65,8 @@ END_TEST
 START_TEST(select_promotes_its_choices)
 {
     new_arena();
-    const kiln_array mask = new_vector(KILN_BIT, 3, 6), a = VALUES(KILN_F16, 1, 2, 3), b = VALUES(KILN_I16, 4000, 5001, 6), out = new_vector(KILN_F32, 3, 0);
+    const kiln_array mask = new_vector(KILN_BIT, 3, 6), a = VALUES(KILN_F16, 1, 2, 3),
+                     b = VALUES(KILN_I16, 4000, 5001, 6), out = new_vector(KILN_F32, 3, 0);
     for (int i = 0; i < 3; i++) put(mask, i, i != 1);
     upload_arena();
     OK(kiln_select(s, out, mask, a, b));
@@ -76,8 +82,9 @@ static void check_compress(int form, kiln_array out, kiln_array a, kiln_array ma
 {
     const kiln_array count = new_vector(KILN_I64, 1, 0);
     upload_arena();
-    OK(form == 0 ? kiln_compress(s, out, count, a, mask) : form == 1 ? kiln_nonzero(s, out, count, kiln_broadcast(mask, a.ndim, a.shape))
-                                                                     : KILN_MAP_COMPRESS(s, out, count, "b && a > c", a, mask, kiln_int(10)));
+    OK(form == 0   ? kiln_compress(s, out, count, a, mask)
+       : form == 1 ? kiln_nonzero(s, out, count, kiln_broadcast(mask, a.ndim, a.shape))
+                   : KILN_MAP_COMPRESS(s, out, count, "b && a > c", a, mask, kiln_int(10)));
     int64_t kept = 0;
     for (int64_t i = 0, n = count_of(a); i < n; i++) {
         if (get_as(mask, a, i) == 0 || (form == 2 && !(get(a, i) > 10))) continue;
@@ -94,7 +101,8 @@ START_TEST(compression_keeps_order_across_tiles)
     for (int k = 0; k < KILN_COUNT_OF(sizes); k++) {
         new_arena();
         const int n = sizes[k] * (on_gpu && k == 6 ? 10 : 1);
-        const kiln_array a = new_vector(_i == 2 ? KILN_I8 : KILN_F32, n, 0), mask = new_vector(_i ? KILN_BIT : KILN_BOOL, n, _i);
+        const kiln_array a = new_vector(_i == 2 ? KILN_I8 : KILN_F32, n, 0),
+                         mask = new_vector(_i ? KILN_BIT : KILN_BOOL, n, _i);
         fill_uniform(a, -100, 100);
         fill_uniform(mask, 0, 2);
         check_compress(_i, new_vector(_i == 1 ? KILN_I64 : a.dtype, n, 0), a, mask);
@@ -106,7 +114,8 @@ START_TEST(compression_of_views_and_into_too_little)
 {
     seed_random((uint64_t)_i + 40);
     new_arena();
-    const kiln_array a = new_scattered(KILN_I16, KILN_SHAPE(5, 30, 70), false), mask = new_scattered(KILN_BIT, KILN_SHAPE(30, 70), false);
+    const kiln_array a = new_scattered(KILN_I16, KILN_SHAPE(5, 30, 70), false),
+                     mask = new_scattered(KILN_BIT, KILN_SHAPE(30, 70), false);
     check_compress(_i % 3, kiln_slice(new_vector(KILN_I32, _i % 2 ? 22000 : 1000, 0), 0, -1, KILN_END, -2), a, mask);
 }
 END_TEST
@@ -114,7 +123,8 @@ END_TEST
 START_TEST(thirty_three_bits_of_two_full_words)
 {
     new_arena();
-    const kiln_array mask = kiln_bits(VALUES(KILN_U32, 0xFFFFFFFF, 0xFFFFFFFF).data, 0, 33), a = new_vector(KILN_I32, 33, 0);
+    const kiln_array mask = kiln_bits(VALUES(KILN_U32, 0xFFFFFFFF, 0xFFFFFFFF).data, 0, 33),
+                     a = new_vector(KILN_I32, 33, 0);
     check_compress(0, new_vector(KILN_I32, 64, 0), a, mask);
     ck_assert_int_eq(reduced(KILN_COUNT, mask), 33);
 
@@ -123,7 +133,8 @@ START_TEST(thirty_three_bits_of_two_full_words)
     REFUSED(kiln_compress(s, out, kiln_at(a, 0, 0), out, mask), "one KILN_I64");
     REFUSED(kiln_compress(s, out, count, a, a), "mask is i32");
     REFUSED(kiln_compress(s, kiln_reshape(out, KILN_SHAPE(3, 11)), count, a, mask), "must be a vector");
-    REFUSED(kiln_nonzero(s, new_vector(KILN_I8, 5, 0), count, new_vector(KILN_F32, 200, 0)), "cannot hold every position");
+    REFUSED(kiln_nonzero(s, new_vector(KILN_I8, 5, 0), count, new_vector(KILN_F32, 200, 0)),
+            "cannot hold every position");
 }
 END_TEST
 
@@ -131,7 +142,8 @@ START_TEST(compression_past_two_billion)
 {
     SKIP_UNLESS(on_gpu, "it needs a GPU");
     const int64_t n = (INT64_C(1) << 31) + 5;
-    const kiln_array a = new_huge(KILN_U8, n, kiln_int(1)), out = new_huge(KILN_U8, n, kiln_int(0)), count = new_huge(KILN_I64, 1, kiln_int(0));
+    const kiln_array a = new_huge(KILN_U8, n, kiln_int(1)), out = new_huge(KILN_U8, n, kiln_int(0)),
+                     count = new_huge(KILN_I64, 1, kiln_int(0));
     for (int width = 0; width < 2; width++) { /* one element at a time, it takes several launches */
         OK(kiln_fill(s, out, kiln_int(0)));
         OK(kiln_set_launch_options(s, &(kiln_launch_options){.width = width}));
@@ -150,7 +162,8 @@ START_TEST(take_gathers_along_each_axis_and_stays_inside)
     static const kiln_dtype sources[] = {KILN_F32, KILN_BIT, KILN_I64}, index_types[] = {KILN_I64, KILN_I8, KILN_U64};
     const int axis = _i;
     new_arena();
-    const kiln_array a = new_scattered(sources[_i], KILN_SHAPE(6, 6, 6), false), indices = new_matrix(index_types[_i], 4, 10, 0, 0);
+    const kiln_array a = new_scattered(sources[_i], KILN_SHAPE(6, 6, 6), false),
+                     indices = new_matrix(index_types[_i], 4, 10, 0, 0);
     int64_t shape[] = {6, 6, 6, 6}, inner = 1;
     shape[axis] = 4;
     shape[axis + 1] = 10;

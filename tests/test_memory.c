@@ -44,8 +44,13 @@ END_TEST
 
 static const struct {
     size_t row_bytes, rows, host_pitch, device_pitch;
-} copies[] = {{1, 1, 0, 0},         {100, 7, 103, 128},     {4 * MIB - 1, 1, 0, 0},     {9 * MIB + 5, 1, 0, 0},
-              {1001, 5000, 0, 1024}, {1001, 5000, 1003, 0}, {2 * MIB + 3, 3, 2 * MIB + 7, 3 * MIB}};
+} copies[] = {{1, 1, 0, 0},
+              {100, 7, 103, 128},
+              {4 * MIB - 1, 1, 0, 0},
+              {9 * MIB + 5, 1, 0, 0},
+              {1001, 5000, 0, 1024},
+              {1001, 5000, 1003, 0},
+              {2 * MIB + 3, 3, 2 * MIB + 7, 3 * MIB}};
 enum { PAGEABLE, PINNED, REGISTERED, HALF_REGISTERED, KINDS };
 
 /* Up from one half of the host's memory, and down into the other. */
@@ -56,7 +61,8 @@ START_TEST(copies_move_their_rows_and_nothing_else)
     const size_t host_step = host_pitch ? host_pitch : row_bytes, device_step = device_pitch ? device_pitch : row_bytes;
     const size_t half = (rows * host_step + 8192) / 8192 * 8192, device_bytes = rows * device_step + 1;
     const int kind = _i % KINDS;
-    unsigned char *host = kind == PINNED ? NULL : aligned_alloc(4096, 2 * half), *device = NULL, *image = malloc(device_bytes);
+    unsigned char *host = kind == PINNED ? NULL : aligned_alloc(4096, 2 * half), *device = NULL,
+                  *image = malloc(device_bytes);
     if (kind == PINNED) OK(kiln_malloc_pinned(ctx, 2 * half, (void **)&host));
     if (kind >= REGISTERED) OK(kiln_register(ctx, host, kind == REGISTERED ? 2 * half : half / 2));
     for (size_t i = 0; i < 2 * half; i++) host[i] = i < half ? (unsigned char)(i % 251 + 1) : 0;
@@ -68,14 +74,18 @@ START_TEST(copies_move_their_rows_and_nothing_else)
     memset(host, 0, half); /* it may be reused at once */
     OK(kiln_download_2d(s, host + half, host_pitch, device, device_pitch, row_bytes, rows));
     for (size_t i = 0; i < half; i++)
-        EXPECT(host[half + i] == (i / host_step < rows && i % host_step < row_bytes ? i % 251 + 1 : 0), "host byte %zu", i);
+        EXPECT(host[half + i] == (i / host_step < rows && i % host_step < row_bytes ? i % 251 + 1 : 0), "host byte %zu",
+               i);
     OK(kiln_download(s, image, device, device_bytes));
-    for (size_t i = 0; i < device_bytes; i++) EXPECT(!image[i] == (i / device_step == rows || i % device_step >= row_bytes), "device byte %zu", i);
+    for (size_t i = 0; i < device_bytes; i++)
+        EXPECT(!image[i] == (i / device_step == rows || i % device_step >= row_bytes), "device byte %zu", i);
 
     OK(kiln_free(s, device));
     if (kind >= REGISTERED) OK(kiln_unregister(ctx, host));
-    if (kind == PINNED) OK(kiln_free_pinned(ctx, host));
-    else free(host);
+    if (kind == PINNED)
+        OK(kiln_free_pinned(ctx, host));
+    else
+        free(host);
     free(image);
 }
 END_TEST

@@ -13,20 +13,26 @@ START_TEST(a_kernel_comes_from_a_string_or_a_file)
     OK(run_adding(ctx, ADDING("k<float, 3>"), 3));
     write_text(scratch_path("my kernels/k.cuh"), ADDING_SOURCE);
     write_text(scratch_path("my kernels/main.cu"), "namespace mine {\n  #  include \"k.cuh\" // beside it\n}\n");
-    OK(run_adding(ctx, &(kiln_kernel_desc){"mine::k<float, EXTRA>", .path = scratch_path("my kernels/main.cu"),
-                                           .defines = (const char *const[]){"EXTRA=2", NULL}}, 4));
-    OK(run_adding(ctx, &(kiln_kernel_desc){"plain", "extern \"C\" __global__ void plain(float *x, int n) {\n"
-                                                    "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) x[i]++; }"}, 1));
+    OK(run_adding(ctx,
+                  &(kiln_kernel_desc){"mine::k<float, EXTRA>", .path = scratch_path("my kernels/main.cu"),
+                                      .defines = (const char *const[]){"EXTRA=2", NULL}},
+                  4));
+    OK(run_adding(ctx,
+                  &(kiln_kernel_desc){"plain", "extern \"C\" __global__ void plain(float *x, int n) {\n"
+                                               "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) x[i]++; }"},
+                  1));
 }
 END_TEST
 
-static const char *const untidy[] = {"#define ONE \\\r\n 1\r\n#include \"k.h\"\r\n", "\xEF\xBB\xBF#define ONE \\\n 1\n#include \"k.h\"\n",
+static const char *const untidy[] = {"#define ONE \\\r\n 1\r\n#include \"k.h\"\r\n",
+                                     "\xEF\xBB\xBF#define ONE \\\n 1\n#include \"k.h\"\n",
                                      "#define ONE \\\n 1\n#include \"k.h\"", "#define ONE \\\r 1\r#include \"k.h\"\r"};
 
 START_TEST(untidy_source_is_the_same_kernel)
 {
     kiln_kernel *clean = NULL, *other = NULL;
-    kiln_kernel_desc desc = {"k<float, ONE>", "#define ONE \\\n 1\n#include \"k.h\"\n", .headers = (const kiln_header[]){{"k.h", ADDING_SOURCE}, {0}}};
+    kiln_kernel_desc desc = {"k<float, ONE>", "#define ONE \\\n 1\n#include \"k.h\"\n",
+                             .headers = (const kiln_header[]){{"k.h", ADDING_SOURCE}, {0}}};
     OK(kiln_kernel_create(ctx, &desc, &clean));
     desc.source = untidy[_i];
     OK(kiln_kernel_create(ctx, &desc, &other));
@@ -40,13 +46,15 @@ END_TEST
 
 START_TEST(kilns_header_has_packs_halves_and_reductions)
 {
-    kiln_kernel *kernel = create("sum", "#include \"kiln.cuh\"\n"
-        "__global__ void sum(float *out, const kiln::f16 *x) {\n"
-        "    const auto pack = kiln::Pack<kiln::f16, 8>::load(x + 8 * threadIdx.x);\n"
-        "    float mine = 0;\n"
-        "    for (int i = 0; i < 8; i++) mine += kiln::widen(pack[i]);\n"
-        "    const float of_warp = kiln::warp_sum(mine), of_block = kiln::block_sum(mine);\n"
-        "    if (threadIdx.x == 70) out[0] = of_warp, out[1] = kiln::widen(kiln::narrow<kiln::bf16>(of_block + 1));\n}\n");
+    kiln_kernel *kernel =
+        create("sum", "#include \"kiln.cuh\"\n"
+                      "__global__ void sum(float *out, const kiln::f16 *x) {\n"
+                      "    const auto pack = kiln::Pack<kiln::f16, 8>::load(x + 8 * threadIdx.x);\n"
+                      "    float mine = 0;\n"
+                      "    for (int i = 0; i < 8; i++) mine += kiln::widen(pack[i]);\n"
+                      "    const float of_warp = kiln::warp_sum(mine), of_block = kiln::block_sum(mine);\n"
+                      "    if (threadIdx.x == 70) out[0] = of_warp, out[1] = "
+                      "kiln::widen(kiln::narrow<kiln::bf16>(of_block + 1));\n}\n");
     float *out = NULL, host[2] = {0};
     uint16_t *x = NULL;
     OK(KILN_MALLOC(s, 2, &out));
@@ -63,18 +71,28 @@ END_TEST
 
 START_TEST(common_macros_break_no_header)
 {
-    const char *const defines[] = {"T=float", "N=2", "WIDTH=3", "A", "B", "BYTES", "BLOCK", "UNROLL", "TILE", "ADD(x, y)=x += y", NULL};
-    OK(run_adding(ctx, &(kiln_kernel_desc){"k<WIDTH>", "#include \"kiln.cuh\"\ntemplate <int BY> __global__ void k(T *x, int n)\n"
-        "{ int i = blockIdx.x * blockDim.x + threadIdx.x; T sum = kiln::warp_sum<N>(A); if (i < n) ADD(x[i], BY + sum); }", .defines = defines}, 5));
+    const char *const defines[] = {"T=float", "N=2",  "WIDTH=3",          "A", "B", "BYTES", "BLOCK",
+                                   "UNROLL",  "TILE", "ADD(x, y)=x += y", NULL};
+    OK(run_adding(ctx,
+                  &(kiln_kernel_desc){"k<WIDTH>",
+                                      "#include \"kiln.cuh\"\ntemplate <int BY> __global__ void k(T *x, int n)\n"
+                                      "{ int i = blockIdx.x * blockDim.x + threadIdx.x; T sum = kiln::warp_sum<N>(A); "
+                                      "if (i < n) ADD(x[i], BY + sum); }",
+                                      .defines = defines},
+                  5));
 }
 END_TEST
 
 START_TEST(the_toolkits_headers_are_found)
 {
     SKIP_UNLESS(*ctx->jit->toolkit, "it needs a GPU and the toolkit");
-    OK(run_adding(ctx, &(kiln_kernel_desc){"k", "#include <cuda_fp16.h>\n#include <cuda/std/cstdint>\n"
-        "__global__ void k(float *x, cuda::std::int32_t n) { int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
-        "if (i < n) x[i] = __hadd(__float2half(x[i]), __float2half(2)); }"}, 2));
+    OK(run_adding(
+        ctx,
+        &(kiln_kernel_desc){
+            "k", "#include <cuda_fp16.h>\n#include <cuda/std/cstdint>\n"
+                 "__global__ void k(float *x, cuda::std::int32_t n) { int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+                 "if (i < n) x[i] = __hadd(__float2half(x[i]), __float2half(2)); }"},
+        2));
 }
 END_TEST
 
@@ -154,15 +172,21 @@ END_TEST
 START_TEST(a_bad_description_is_refused)
 {
     write_text(scratch_path("typo.cu"), "__global__ void k(T *x)\n{\n    *x = oops;\n}\n");
-    FAILS(run_adding(ctx, &(kiln_kernel_desc){"k", .path = scratch_path("typo.cu"), .defines = (const char *const[]){"T=float", NULL}}, 0), KILN_ERR_COMPILE, on_gpu ? "typo.cu(3)" : "typo.cu:3");
+    FAILS(run_adding(ctx,
+                     &(kiln_kernel_desc){"k", .path = scratch_path("typo.cu"),
+                                         .defines = (const char *const[]){"T=float", NULL}},
+                     0),
+          KILN_ERR_COMPILE, on_gpu ? "typo.cu(3)" : "typo.cu:3");
     FAILS(run_adding(ctx, ADDING("absent<float>"), 0), KILN_ERR_COMPILE, "absent");
     FAILS(run_adding(ctx, &(kiln_kernel_desc){"k", "#include \"lost.h\""}, 0), KILN_ERR_COMPILE, "lost.h");
-    FAILS(run_adding(ctx, &(kiln_kernel_desc){"k", .path = "/missing.cu"}, 0), KILN_ERR_FILE, "cannot read /missing.cu");
+    FAILS(run_adding(ctx, &(kiln_kernel_desc){"k", .path = "/missing.cu"}, 0), KILN_ERR_FILE,
+          "cannot read /missing.cu");
     write_file(scratch_path("wide.cu"), "\xFF\xFE/\0/\0", 6);
     FAILS(run_adding(ctx, &(kiln_kernel_desc){"k", .path = scratch_path("wide.cu")}, 0), KILN_ERR_FILE, "not UTF-16");
     REFUSED(run_adding(ctx, &(kiln_kernel_desc){"k"}, 0), "set one of");
     REFUSED(run_adding(ctx, &(kiln_kernel_desc){.source = ""}, 0), "desc.name");
-    REFUSED(run_adding(ctx, &(kiln_kernel_desc){"k", "", .options = (const char *const[]){"-I/usr/include", NULL}}, 0), "use include_paths");
+    REFUSED(run_adding(ctx, &(kiln_kernel_desc){"k", "", .options = (const char *const[]){"-I/usr/include", NULL}}, 0),
+            "use include_paths");
     REFUSED(run_adding(ctx, &(kiln_kernel_desc){"k", .path = "/dev/zero"}, 0), "limit of 16 MiB");
     char *huge = memset(calloc(KILN_MAX_SOURCE_BYTES + 2, 1), ' ', KILN_MAX_SOURCE_BYTES + 1);
     REFUSED(run_adding(ctx, &(kiln_kernel_desc){"k", huge}, 0), "limit of 16 MiB");
@@ -184,7 +208,8 @@ START_TEST(loaded_kernels_are_bounded_and_queued_ones_still_run)
         const char *const names[] = {"k<float, 1>", "k<float, 2>", "k<float, 3>", "k<float,4>"};
         kiln_kernel *kernel = NULL;
         OK(kiln_kernel_create(small, ADDING(names[i % 4]), &kernel));
-        for (int k = 0; k < repeats; k++) OK(KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARG(x), KILN_ARG(n)));
+        for (int k = 0; k < repeats; k++)
+            OK(KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARG(x), KILN_ARG(n)));
         kiln_kernel_destroy(kernel);
         ck_assert_uint_le(stats_of(small).kernels, 2);
     }

@@ -21,8 +21,10 @@ START_TEST(a_tuning_file_of_format_1_opens_whole)
 {
     kiln__winner last = {0};
     int value = 0;
-    ck_assert_int_eq(kiln__read_tuning(kiln__span_of(read_file("tests/formats/tuning-1")), "", NULL, take_last, &last), 0);
-    ck_assert(strcmp(last.name, "my saxpy") == 0 && last.size_class == 10 && kiln__winner_value(&last, "SHIFT", &value) && value == -3);
+    ck_assert_int_eq(kiln__read_tuning(kiln__span_of(read_file("tests/formats/tuning-1")), "", NULL, take_last, &last),
+                     0);
+    ck_assert(strcmp(last.name, "my saxpy") == 0 && last.size_class == 10 &&
+              kiln__winner_value(&last, "SHIFT", &value) && value == -3);
 }
 END_TEST
 
@@ -30,7 +32,8 @@ static bool opens(kiln__span file, bool is_bundle)
 {
     kiln__bundle bundle = {0};
     kiln__entry entry = {0};
-    const bool sound = is_bundle ? kiln__bundle_decode(&bundle, file, "it") == KILN_OK : !kiln__cache_decode(file, &entry);
+    const bool sound =
+        is_bundle ? kiln__bundle_decode(&bundle, file, "it") == KILN_OK : !kiln__cache_decode(file, &entry);
     kiln__bundle_free(&bundle);
     kiln__entry_free(&entry);
     return sound;
@@ -58,7 +61,8 @@ START_TEST(seeded_damage_breaks_no_reader)
     uint8_t *copy = malloc(file->length);
     for (int round = 0; round < 2000; round++) {
         memcpy(copy, file->data, file->length);
-        for (int k = 0; k <= round % 3; k++) copy[random_below((int64_t)file->length)] = (uint8_t)"019 \n|=-\xFF"[random_below(10)];
+        for (int k = 0; k <= round % 3; k++)
+            copy[random_below((int64_t)file->length)] = (uint8_t) "019 \n|=-\xFF"[random_below(10)];
         EXPECT(LLVMFuzzerTestOneInput(copy, file->length) == 0, "round %d", round);
     }
     free(copy);

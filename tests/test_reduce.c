@@ -17,8 +17,13 @@ static number reference(kiln_reduction op, kiln_array a, int64_t first, int64_t 
         const bool least = op == KILN_MIN || op == KILN_ARGMIN;
         if (i == 0 || (!isnan(best) && (isnan(x) || (least ? x < best : x > best)))) best = x, place = i;
     }
-    const number results[] = {sum, product, sum / n, best, best, place, place, sqrtl(squares), count, count > 0, count == n};
-    *scale = op == KILN_SUM ? size : op == KILN_MEAN ? size / n : op == KILN_PROD ? n * fabsl(product) : op == KILN_NORM2 ? sqrtl(squares) : 0;
+    const number results[] = {sum,   product,        sum / n, best,      best,      place,
+                              place, sqrtl(squares), count,   count > 0, count == n};
+    *scale = op == KILN_SUM     ? size
+             : op == KILN_MEAN  ? size / n
+             : op == KILN_PROD  ? n * fabsl(product)
+             : op == KILN_NORM2 ? sqrtl(squares)
+                                : 0;
     return results[op];
 }
 
@@ -31,7 +36,8 @@ static void check_reduction(kiln_reduction op, kiln_array a, unsigned axes)
     placed = kept;
     for (int k = 0; k < a.ndim; k++)
         if (axes >> k & 1) order[placed++] = k;
-    const kiln_array out = new_scattered(kiln__reduced_type(op, a.dtype), kept, shape, true), rows = kiln_permute(a, a.ndim, order);
+    const kiln_array out = new_scattered(kiln__reduced_type(op, a.dtype), kept, shape, true),
+                     rows = kiln_permute(a, a.ndim, order);
     upload_arena();
     OK(kiln_reduce(s, out, op, a, axes));
     download_arena();
@@ -39,7 +45,8 @@ static void check_reduction(kiln_reduction op, kiln_array a, unsigned axes)
     for (int64_t i = 0; i < count_of(out); i++) {
         number scale;
         const number wanted = reference(op, rows, i * n, n, &scale), u = unit_roundoff(out.dtype);
-        const number tolerance = u ? 8 * fminl(u, 0x1p-24) * scale + u * fabsl(wanted) * (scale > 0) + 0x1p-24 * (u > 1e-4) : 0;
+        const number tolerance =
+            u ? 8 * fminl(u, 0x1p-24) * scale + u * fabsl(wanted) * (scale > 0) + 0x1p-24 * (u > 1e-4) : 0;
         expect_close(out, i, u ? wanted : rounded(wanted, out.dtype), tolerance, kiln__reductions[op].name);
     }
     expect_model(out, "reduce");
@@ -48,12 +55,16 @@ static void check_reduction(kiln_reduction op, kiln_array a, unsigned axes)
 static void fill_for(kiln_reduction op, kiln_array a)
 {
     const bool floats = kiln__dtypes[a.dtype].kind == KIND_FLOAT, is_signed = kiln__dtypes[a.dtype].is_signed;
-    if (op == KILN_PROD) fill_uniform(a, floats ? 0.99 : is_signed ? -1 : 1, floats ? 1.01 : is_signed ? 0 : 2);
-    else if (op >= KILN_MIN && op <= KILN_ARGMAX) fill_uniform(a, is_signed ? -60 : 0, 60);
-    else fill_uniform(a, is_signed ? -3 : 0, 3);
+    if (op == KILN_PROD)
+        fill_uniform(a, floats ? 0.99 : is_signed ? -1 : 1, floats ? 1.01 : is_signed ? 0 : 2);
+    else if (op >= KILN_MIN && op <= KILN_ARGMAX)
+        fill_uniform(a, is_signed ? -60 : 0, 60);
+    else
+        fill_uniform(a, is_signed ? -3 : 0, 3);
 }
 
-static const kiln_dtype types[] = {KILN_F32, KILN_F64, KILN_F16, KILN_BF16, KILN_I8, KILN_U16, KILN_I32, KILN_U64, KILN_BOOL, KILN_BIT};
+static const kiln_dtype types[] = {KILN_F32, KILN_F64, KILN_F16, KILN_BF16, KILN_I8,
+                                   KILN_U16, KILN_I32, KILN_U64, KILN_BOOL, KILN_BIT};
 
 /* A GPU tries every type; the simulator f32 and two others. */
 START_TEST(each_operation_along_rows_and_columns)
@@ -74,9 +85,9 @@ static const struct {
     int64_t rows, cols, pitch;
     int offset;
     unsigned axes;
-} shapes[] = {{1, 1, 0, 0, 3},      {1, 3, 0, 1, 3},     {1, 1025, 0, 3, 3}, {1, 300007, 0, 1, 3}, {5000, 8, 0, 0, 2}, {5000, 3, 0, 0, 2},
-              {50000, 3, 0, 0, 1},  {20000, 8, 0, 0, 1}, {3, 40001, 0, 0, 2}, {2, 9001, 0, 2, 1},   {301, 301, 0, 1, 1}, {301, 301, 305, 1, 3},
-              {7, 9, 0, 0, 0}};
+} shapes[] = {{1, 1, 0, 0, 3},     {1, 3, 0, 1, 3},       {1, 1025, 0, 3, 3},  {1, 300007, 0, 1, 3}, {5000, 8, 0, 0, 2},
+              {5000, 3, 0, 0, 2},  {50000, 3, 0, 0, 1},   {20000, 8, 0, 0, 1}, {3, 40001, 0, 0, 2},  {2, 9001, 0, 2, 1},
+              {301, 301, 0, 1, 1}, {301, 301, 305, 1, 3}, {7, 9, 0, 0, 0}};
 
 START_TEST(long_short_and_unaligned_axes)
 {
@@ -128,7 +139,8 @@ END_TEST
 START_TEST(reductions_of_nothing)
 {
     new_arena();
-    const kiln_array none = kiln_row_major(NULL, KILN_F32, 2, 0, 0), out = new_vector(KILN_F32, 2, 0), flags = new_vector(KILN_BOOL, 2, 0);
+    const kiln_array none = kiln_row_major(NULL, KILN_F32, 2, 0, 0), out = new_vector(KILN_F32, 2, 0),
+                     flags = new_vector(KILN_BOOL, 2, 0);
     upload_arena();
     OK(kiln_reduce(s, out, KILN_SUM, none, KILN_AXIS(-1)));
     EXPECT_VALUES(out, 0, 0);
@@ -140,7 +152,8 @@ START_TEST(reductions_of_nothing)
     EXPECT_VALUES(flags, 0, 0);
     OK(kiln_reduce(s, flags, KILN_ALL, none, KILN_AXIS(1)));
     EXPECT_VALUES(flags, 1, 1);
-    for (kiln_reduction op = KILN_MIN; op <= KILN_ARGMAX; op++) REFUSED(kiln_reduce(s, out, op, none, KILN_AXIS(1)), "nothing");
+    for (kiln_reduction op = KILN_MIN; op <= KILN_ARGMAX; op++)
+        REFUSED(kiln_reduce(s, out, op, none, KILN_AXIS(1)), "nothing");
     OK(kiln_reduce(s, kiln_vector(NULL, KILN_F32, 0), KILN_MAX, none, KILN_AXIS(0)));
 }
 END_TEST
@@ -148,10 +161,13 @@ END_TEST
 START_TEST(sums_and_norms_keep_their_range)
 {
     new_arena();
-    const kiln_array half = new_vector(KILN_F16, 1, 0), single = new_vector(KILN_F32, 1, 0), twice = new_vector(KILN_F64, 1, 0);
-    const kiln_array large = VALUES(KILN_F16, 40000, 40000, 40000), ones = new_vector(KILN_F16, 4096, 0), infinite = VALUES(KILN_F32, 1, INFINITY, 1);
+    const kiln_array half = new_vector(KILN_F16, 1, 0), single = new_vector(KILN_F32, 1, 0),
+                     twice = new_vector(KILN_F64, 1, 0);
+    const kiln_array large = VALUES(KILN_F16, 40000, 40000, 40000), ones = new_vector(KILN_F16, 4096, 0),
+                     infinite = VALUES(KILN_F32, 1, INFINITY, 1);
     const kiln_array norms[] = {VALUES(KILN_F32, 0x3p120, 0x4p120, 1), VALUES(KILN_F32, 0x3p-149, 0x4p-149),
-                                VALUES(KILN_F64, 0x3p1020, 0x4p1020), VALUES(KILN_F64, 0x3p-1074, 0x4p-1074), VALUES(KILN_F32, 0x3p-62, 0x4p-62)};
+                                VALUES(KILN_F64, 0x3p1020, 0x4p1020), VALUES(KILN_F64, 0x3p-1074, 0x4p-1074),
+                                VALUES(KILN_F32, 0x3p-62, 0x4p-62)};
     const number lengths[] = {0x5p120, 0x5p-149, 0x5p1020, 0x5p-1074, 0x5p-62};
     fill_uniform(ones, 1, 1);
     upload_arena();
@@ -174,7 +190,8 @@ START_TEST(a_long_sum_does_not_drift_and_repeats_its_bits)
 {
     const int64_t n = on_gpu ? INT64_C(1) << 33 : 1 << 21;
     new_arena();
-    const kiln_array tenth = kiln_broadcast(VALUES(KILN_F32, 0.1F), 1, &n), out = new_vector(KILN_F32, 1, 0), a = new_vector(KILN_F32, 200000, 0);
+    const kiln_array tenth = kiln_broadcast(VALUES(KILN_F32, 0.1F), 1, &n), out = new_vector(KILN_F32, 1, 0),
+                     a = new_vector(KILN_F32, 200000, 0);
     fill_uniform(a, -1, 1);
     upload_arena();
     double sum = 0, again = 0;
@@ -216,7 +233,9 @@ START_TEST(expressions_fuse_into_reductions)
     expect_values(ints, 3, place, "place");
 
     kiln_expr *expr = NULL;
-    OK(kiln_expr_create(&(kiln_expr_desc){.code = "x > 0 ? i : 0", .inputs = "x", .index = "i", .combine = "a ^ b", .identity = "0"}, &expr));
+    OK(kiln_expr_create(
+        &(kiln_expr_desc){.code = "x > 0 ? i : 0", .inputs = "x", .index = "i", .combine = "a ^ b", .identity = "0"},
+        &expr));
     OK(kiln_apply_reduce(s, ints, KILN_COMBINE, KILN_AXIS(1), expr, 1, &a));
     expect_values(ints, 3, mixed, "combine");
     kiln_expr_destroy(expr);
@@ -227,8 +246,10 @@ END_TEST
 START_TEST(results_broadcast_and_read_back)
 {
     new_arena();
-    const kiln_array a = kiln_reshape(VALUES(KILN_F32, 1, 3, 10, 20), KILN_SHAPE(2, 2)), means = new_matrix(KILN_F32, 2, 1, 0, 0);
-    const kiln_array small = VALUES(KILN_I8, -5), large = VALUES(KILN_U64, UINT64_MAX), half = VALUES(KILN_F16, -0x1p-24), bits = VALUES(KILN_BIT, 0, 1);
+    const kiln_array a = kiln_reshape(VALUES(KILN_F32, 1, 3, 10, 20), KILN_SHAPE(2, 2)),
+                     means = new_matrix(KILN_F32, 2, 1, 0, 0);
+    const kiln_array small = VALUES(KILN_I8, -5), large = VALUES(KILN_U64, UINT64_MAX),
+                     half = VALUES(KILN_F16, -0x1p-24), bits = VALUES(KILN_BIT, 0, 1);
     upload_arena();
     OK(kiln_reduce(s, means, KILN_MEAN, a, KILN_AXIS(-1)));
     EXPECT_VALUES(means, 2, 15);
@@ -251,7 +272,8 @@ END_TEST
 START_TEST(mistakes_are_named_and_write_nothing)
 {
     new_arena();
-    const kiln_array a = new_matrix(KILN_F32, 3, 300, 0, 0), three = new_vector(KILN_F32, 3, 0), bytes = new_vector(KILN_U8, 3, 0);
+    const kiln_array a = new_matrix(KILN_F32, 3, 300, 0, 0), three = new_vector(KILN_F32, 3, 0),
+                     bytes = new_vector(KILN_U8, 3, 0);
     upload_arena();
     REFUSED(kiln_reduce(s, three, KILN_SUM, a, KILN_AXIS(0)), "gives 300");
     REFUSED(kiln_reduce(s, three, KILN_SUM, a, KILN_AXIS(2)), "has axis 2");
@@ -262,7 +284,8 @@ START_TEST(mistakes_are_named_and_write_nothing)
     REFUSED(kiln_reduce(s, three, KILN_COMBINE, a, KILN_AXIS(1)), "prepared expression");
     REFUSED(kiln_reduce(s, three, (kiln_reduction)50, a, KILN_AXIS(1)), "`op` is 50");
     REFUSED(kiln_reduce(s, three, KILN_SUM, kiln_scalar(1), KILN_ALL_AXES), "no shape");
-    REFUSED(KILN_MAP_REDUCE(s, three, KILN_SUM, KILN_AXIS(1), "a * b", a, three), "in[1] is 3, which does not broadcast");
+    REFUSED(KILN_MAP_REDUCE(s, three, KILN_SUM, KILN_AXIS(1), "a * b", a, three),
+            "in[1] is 3, which does not broadcast");
     expect_untouched("refusals");
 }
 END_TEST
@@ -275,7 +298,8 @@ START_TEST(positions_and_spans_past_two_billion)
     OK(kiln_fill(s, kiln_at(a, 0, n - 1), kiln_int(1)));
     ck_assert_int_eq(reduced(KILN_ARGMAX, kiln_slice(a, 0, 0, n, 1)), 2147483655);
     OK(kiln_free(s, a.data));
-    const kiln_array b = new_huge(KILN_U8, 2 * stride + 1, kiln_int(9)), three = kiln_view(b.data, KILN_U8, KILN_SHAPE(3), &stride);
+    const kiln_array b = new_huge(KILN_U8, 2 * stride + 1, kiln_int(9)),
+                     three = kiln_view(b.data, KILN_U8, KILN_SHAPE(3), &stride);
     for (int i = 0; i < 3; i++) OK(kiln_fill(s, kiln_at(three, 0, i), kiln_int(i + 1)));
     ck_assert_int_eq(reduced(KILN_SUM, three), 6);
     OK(kiln_free(s, b.data));

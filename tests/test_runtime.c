@@ -10,8 +10,10 @@ int child_main(int argc, char **argv)
     (void)argc;
     kiln_status status = kiln_open(NULL, &ctx);
     if (status == KILN_OK && strcmp(argv[1], "fault") == 0)
-        status = run_adding(ctx, &(kiln_kernel_desc){"wild", "__global__ void wild(float *x, int n) { x[1ll << 40] = n; }"}, 0);
-    else if (status == KILN_OK) status = square_some(ctx, 1);
+        status = run_adding(
+            ctx, &(kiln_kernel_desc){"wild", "__global__ void wild(float *x, int n) { x[1ll << 40] = n; }"}, 0);
+    else if (status == KILN_OK)
+        status = square_some(ctx, 1);
     if (status != KILN_OK) printf("%s %s\n", kiln_status_name(status), kiln_last_error());
     kiln_close(ctx);
     return status != KILN_OK;
@@ -19,14 +21,15 @@ int child_main(int argc, char **argv)
 
 static const struct {
     const char *setting, *other, *words;
-} environments[] = {{"KILN_DEVICE=gpu", "A=", "KILN_ERR_ARG kiln_open: the device (options.device or KILN_DEVICE) is \"gpu\""},
-                    {"KILN_CACHE_MAX_MB=1G", "A=", "KILN_CACHE_MAX_MB"},
-                    {"KILN_LOG=yes", "A=", "KILN_LOG"},
-                    {"KILN_CHECK=-1", "A=", "KILN_CHECK"},
-                    {"KILN_DEVICE=99", "A=", "KILN_ERR_NO_DEVICE"},
-                    {"KILN_DEVICE=0", "CUDA_VISIBLE_DEVICES=-1", "KILN_DEVICE=sim runs on the simulator"},
-                    {"KILN_NVRTC=none", "A=", "KILN_ERR_NO_COMPILER kiln_mul: compiling is turned off"},
-                    {"KILN_BUNDLE=/missing", "A=", "KILN_ERR_FILE kiln_open: cannot read the bundle /missing"}};
+} environments[] = {
+    {"KILN_DEVICE=gpu", "A=", "KILN_ERR_ARG kiln_open: the device (options.device or KILN_DEVICE) is \"gpu\""},
+    {"KILN_CACHE_MAX_MB=1G", "A=", "KILN_CACHE_MAX_MB"},
+    {"KILN_LOG=yes", "A=", "KILN_LOG"},
+    {"KILN_CHECK=-1", "A=", "KILN_CHECK"},
+    {"KILN_DEVICE=99", "A=", "KILN_ERR_NO_DEVICE"},
+    {"KILN_DEVICE=0", "CUDA_VISIBLE_DEVICES=-1", "KILN_DEVICE=sim runs on the simulator"},
+    {"KILN_NVRTC=none", "A=", "KILN_ERR_NO_COMPILER kiln_mul: compiling is turned off"},
+    {"KILN_BUNDLE=/missing", "A=", "KILN_ERR_FILE kiln_open: cannot read the bundle /missing"}};
 
 START_TEST(a_bad_environment_is_named)
 {
@@ -177,7 +180,8 @@ START_TEST(checking_names_a_view_that_is_not_all_on_the_device)
     const kiln_array v = kiln_vector(x, KILN_F32, 8), whole = kiln_vector(x, KILN_F32, 1024);
     OK(kiln_fill(c, whole, kiln_scalar(1)));
     REFUSED(kiln_mul(c, v, v, kiln_vector(host, KILN_F32, 8)), "kiln_mul: b reaches 0x");
-    REFUSED(kiln_fill(c, kiln_vector(x, KILN_F32, 1025), kiln_scalar(1)), "out runs 4 bytes past the end of its allocation");
+    REFUSED(kiln_fill(c, kiln_vector(x, KILN_F32, 1025), kiln_scalar(1)),
+            "out runs 4 bytes past the end of its allocation");
     REFUSED(kiln_upload(c, x + 1020, host, sizeof host), "`device` runs 16 bytes past");
     OK(kiln_free(c, x));
     kiln_close(checked);

@@ -49,8 +49,9 @@ END_TEST
 static const struct {
     const char *value;
     int of_thread_37;
-} collectives[] = {{"__shfl_sync(~0u, t, 2)", 34},        {"__shfl_up_sync(~0u, t, 2, 4)", 37}, {"__shfl_down_sync(~0u, t, 2)", 39},
-                   {"__shfl_xor_sync(~0u, t, 4)", 33},     {"__ballot_sync(~0u, t < 35)", 7},   {"__syncthreads_count(t % 2)", 32}};
+} collectives[] = {{"__shfl_sync(~0u, t, 2)", 34},      {"__shfl_up_sync(~0u, t, 2, 4)", 37},
+                   {"__shfl_down_sync(~0u, t, 2)", 39}, {"__shfl_xor_sync(~0u, t, 4)", 33},
+                   {"__ballot_sync(~0u, t < 35)", 7},   {"__syncthreads_count(t % 2)", 32}};
 
 START_TEST(threads_work_together)
 {

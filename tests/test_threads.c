@@ -71,7 +71,8 @@ static kiln_status compute(kiln_stream *stream, int number)
     kiln_graph_destroy(graph);
     KILN_TRY(kiln_read(stream, &sum, total));
     KILN_TRY(kiln_free(stream, x));
-    return sum == (double)(n * number) ? run_own(stream, number % 4) : KILN_BAD_ARG("thread %d summed to %g", number, sum);
+    return sum == (double)(n * number) ? run_own(stream, number % 4)
+                                       : KILN_BAD_ARG("thread %d summed to %g", number, sum);
 }
 
 START_TEST(each_kernel_is_compiled_once)

@@ -4,14 +4,14 @@
 
 #include <unistd.h>
 
-/* It adds 1, after ROUNDS rounds of wasted work. With 0 rounds it is fast but wrong, and with -1 it does not compile. */
-static const kiln_kernel_desc wasteful = {"k<ROUNDS>",
-    "template <int N> __global__ void k(float *x, int n) {\n"
-    "    static_assert(N >= 0);\n"
-    "    const int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
-    "    volatile float waste = 0;\n"
-    "    for (int r = 0; r < N; r++) waste = waste + 1;\n"
-    "    if (i < n) x[i] += N > 0 && waste > 0;\n}\n"};
+/* It adds 1, after ROUNDS rounds of wasted work. With 0 rounds it is fast but wrong, and with -1 it does not compile.
+ */
+static const kiln_kernel_desc wasteful = {"k<ROUNDS>", "template <int N> __global__ void k(float *x, int n) {\n"
+                                                       "    static_assert(N >= 0);\n"
+                                                       "    const int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+                                                       "    volatile float waste = 0;\n"
+                                                       "    for (int r = 0; r < N; r++) waste = waste + 1;\n"
+                                                       "    if (i < n) x[i] += N > 0 && waste > 0;\n}\n"};
 
 typedef struct {
     int done, total;
@@ -89,7 +89,8 @@ END_TEST
 
 START_TEST(a_gain_must_exceed_the_noise)
 {
-    const double steady[] = {100, 100, 100, 100, 100, 100, 100, 100, 100}, noisy[] = {80, 85, 88, 92, 95, 98, 102, 105, 110};
+    const double steady[] = {100, 100, 100, 100, 100, 100, 100, 100, 100},
+                 noisy[] = {80, 85, 88, 92, 95, 98, 102, 105, 110};
     ck_assert(kiln__beats((const double[]){95, 95, 95, 95, 95, 96, 96, 96, 200}, steady));
     ck_assert(!kiln__beats((const double[]){99, 99, 99, 99, 99, 99, 99, 99, 99}, steady));
     ck_assert(!kiln__beats(noisy, steady));
@@ -135,8 +136,10 @@ START_TEST(a_damaged_line_is_reported_and_skipped)
 {
     write_tuning(files[_i].text);
     ck_assert_int_eq(remembered(example, 1000), files[_i].value);
-    if (files[_i].complaint) EXPECT_LOGGED(files[_i].complaint);
-    else ck_assert(!strstr(logged, "tuning.txt"));
+    if (files[_i].complaint)
+        EXPECT_LOGGED(files[_i].complaint);
+    else
+        ck_assert(!strstr(logged, "tuning.txt"));
 }
 END_TEST
 
@@ -148,7 +151,8 @@ START_TEST(storing_keeps_other_lines_and_spares_a_later_format)
     write_tuning("kiln tuning 1\n# mine\nbroken\n%s | my kernel | 4^4 | ROUNDS=7\nother | x | 4^1 | A=1");
     OK(tune(&desc, &result));
     const char *text = read_file(scratch_path("tuning.txt"))->data;
-    ck_assert(strstr(text, "# mine\nbroken\nother | x | 4^1 | A=1\n") && strstr(text, "ROUNDS=1\n") && !strstr(text, "ROUNDS=7"));
+    ck_assert(strstr(text, "# mine\nbroken\nother | x | 4^1 | A=1\n") && strstr(text, "ROUNDS=1\n") &&
+              !strstr(text, "ROUNDS=7"));
     write_tuning("kiln tuning 2\n%s");
     FAILS(tune(&desc, &result), KILN_ERR_FILE, "a later kiln's format");
 }

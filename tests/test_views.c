@@ -9,12 +9,21 @@ static char memory[4096] __attribute__((aligned(16)));
 
 static const struct {
     int64_t start, stop, step, first, length;
-} slices[] = {{0, KILN_END, 1, 0, 10}, {2, 8, 3, 2, 2},   {-3, KILN_END, 1, 7, 3}, {-1, KILN_END, -1, 9, 10}, {8, 2, -2, 8, 3},
-              {5, 5, 1, 0, 0},         {-99, 99, 4, 0, 3}, {99, -99, -4, 9, 3},     {3, KILN_END, INT64_MAX, 3, 1}, {3, KILN_END, INT64_MIN, 3, 1}};
+} slices[] = {{0, KILN_END, 1, 0, 10},
+              {2, 8, 3, 2, 2},
+              {-3, KILN_END, 1, 7, 3},
+              {-1, KILN_END, -1, 9, 10},
+              {8, 2, -2, 8, 3},
+              {5, 5, 1, 0, 0},
+              {-99, 99, 4, 0, 3},
+              {99, -99, -4, 9, 3},
+              {3, KILN_END, INT64_MAX, 3, 1},
+              {3, KILN_END, INT64_MIN, 3, 1}};
 
 START_TEST(slices_are_pythons)
 {
-    const kiln_array a = kiln_slice(kiln_vector(memory, KILN_I16, 10), -1, slices[_i].start, slices[_i].stop, slices[_i].step);
+    const kiln_array a =
+        kiln_slice(kiln_vector(memory, KILN_I16, 10), -1, slices[_i].start, slices[_i].stop, slices[_i].step);
     ck_assert_int_eq(a.shape[0], slices[_i].length);
     ck_assert_ptr_eq(a.data, memory + 2 * slices[_i].first);
     ck_assert(a.shape[0] < 2 || a.strides[0] == slices[_i].step);
@@ -44,26 +53,27 @@ START_TEST(an_invalid_view_keeps_its_first_reason)
     const struct {
         kiln_array view;
         const char *words;
-    } cases[] = {{kiln_vector(memory, KILN_F32, -2), "axis 0 has the extent -2"},
-                 {kiln_vector(memory, (kiln_dtype)99, 2), "its type is 99"},
-                 {kiln_view(memory, KILN_F32, 9, m.shape, NULL), "it has 9 axes"},
-                 {kiln_view(memory, KILN_F32, 2, NULL, NULL), "was NULL"},
-                 {kiln_view(memory, KILN_U8, KILN_SHAPE(INT64_C(1) << 32, INT64_C(1) << 32), NULL), "overflow"},
-                 {kiln_view(memory, KILN_U8, KILN_SHAPE(5), &(int64_t){INT64_C(1) << 62}), "overflow"},
-                 {kiln_view(memory, KILN_U8, KILN_SHAPE(5), &(int64_t){INT64_MIN}), "overflow"},
-                 {kiln_broadcast(m, KILN_SHAPE(INT64_MAX, 3, 4)), "overflow"},
-                 {kiln_transposed(kiln_slice(kiln_col_major(memory, KILN_F32, 3, 4, 2), 0, 0, 1, 1)), "leading dimension is 2"},
-                 {kiln_bits(memory, -1, 4), "bit_offset is -1"},
-                 {kiln_transposed(kiln_at(m, 0, 0)), "no axis -2"},
-                 {kiln_at(m, 1, 4), "position 4 is outside an axis of 4"},
-                 {kiln_slice(m, 0, 0, 1, 0), "step was 0"},
-                 {kiln_reshape(m, KILN_SHAPE(5, -1)), "its 12 elements"},
-                 {kiln_reshape(m, KILN_SHAPE(-1, -1)), "extent -1"},
-                 {kiln_permute(m, KILN_LIST(int, 1, -1)), "each of its 2 once"},
-                 {kiln_broadcast(m, KILN_SHAPE(3, 5)), "4 cannot be broadcast to 5"},
-                 {kiln_broadcast(m, KILN_SHAPE(4)), "its 2 axes"},
-                 {kiln_transposed(kiln_scalar(1)), "a scalar"},
-                 {kiln_from_dlpack(NULL), "NULL"}};
+    } cases[] = {
+        {kiln_vector(memory, KILN_F32, -2), "axis 0 has the extent -2"},
+        {kiln_vector(memory, (kiln_dtype)99, 2), "its type is 99"},
+        {kiln_view(memory, KILN_F32, 9, m.shape, NULL), "it has 9 axes"},
+        {kiln_view(memory, KILN_F32, 2, NULL, NULL), "was NULL"},
+        {kiln_view(memory, KILN_U8, KILN_SHAPE(INT64_C(1) << 32, INT64_C(1) << 32), NULL), "overflow"},
+        {kiln_view(memory, KILN_U8, KILN_SHAPE(5), &(int64_t){INT64_C(1) << 62}), "overflow"},
+        {kiln_view(memory, KILN_U8, KILN_SHAPE(5), &(int64_t){INT64_MIN}), "overflow"},
+        {kiln_broadcast(m, KILN_SHAPE(INT64_MAX, 3, 4)), "overflow"},
+        {kiln_transposed(kiln_slice(kiln_col_major(memory, KILN_F32, 3, 4, 2), 0, 0, 1, 1)), "leading dimension is 2"},
+        {kiln_bits(memory, -1, 4), "bit_offset is -1"},
+        {kiln_transposed(kiln_at(m, 0, 0)), "no axis -2"},
+        {kiln_at(m, 1, 4), "position 4 is outside an axis of 4"},
+        {kiln_slice(m, 0, 0, 1, 0), "step was 0"},
+        {kiln_reshape(m, KILN_SHAPE(5, -1)), "its 12 elements"},
+        {kiln_reshape(m, KILN_SHAPE(-1, -1)), "extent -1"},
+        {kiln_permute(m, KILN_LIST(int, 1, -1)), "each of its 2 once"},
+        {kiln_broadcast(m, KILN_SHAPE(3, 5)), "4 cannot be broadcast to 5"},
+        {kiln_broadcast(m, KILN_SHAPE(4)), "its 2 axes"},
+        {kiln_transposed(kiln_scalar(1)), "a scalar"},
+        {kiln_from_dlpack(NULL), "NULL"}};
     for (int i = 0; i < KILN_COUNT_OF(cases); i++) REFUSED(kiln_copy(s, m, cases[i].view), cases[i].words);
 }
 END_TEST
@@ -71,7 +81,8 @@ END_TEST
 static kiln_array random_small_view(void)
 {
     static const kiln_dtype types[] = {KILN_U8, KILN_I16, KILN_F32};
-    const int64_t shape[] = {1 + random_below(4), 1 + random_below(4)}, strides[] = {random_below(25) - 12, random_below(9) - 4};
+    const int64_t shape[] = {1 + random_below(4), 1 + random_below(4)},
+                  strides[] = {random_below(25) - 12, random_below(9) - 4};
     return kiln_view(memory + 2048 + 4 * random_below(12), types[random_below(3)], 2, shape, strides);
 }
 
@@ -80,7 +91,8 @@ static bool mark_bytes(kiln_array a, char mark, char seen)
     bool met = false;
     const int bytes = kiln_dtype_bits(a.dtype) / 8;
     for (int64_t i = 0; i < count_of(a) * bytes; i++) {
-        char *at = (char *)a.data + (i / bytes / a.shape[1] * a.strides[0] + i / bytes % a.shape[1] * a.strides[1]) * bytes + i % bytes;
+        char *at = (char *)a.data +
+                   (i / bytes / a.shape[1] * a.strides[0] + i / bytes % a.shape[1] * a.strides[1]) * bytes + i % bytes;
         met |= *at == seen;
         *at = mark;
     }
@@ -106,11 +118,14 @@ START_TEST(division_by_multiplication_is_exact)
 {
     for (int trial = 0; trial < 100000; trial++) {
         const int64_t size[] = {(int64_t)(random_bits() >> (3 + random_below(61))) + 1, 1};
-        const uint64_t index = random_bits() >> (1 + random_below(62)), near = index / (uint64_t)size[0] * (uint64_t)size[0];
+        const uint64_t index = random_bits() >> (1 + random_below(62)),
+                       near = index / (uint64_t)size[0] * (uint64_t)size[0];
         kiln__axes_param axes;
         kiln__set_axes(&axes, 2, size, 0);
         for (uint64_t n = near - (near > 0); n <= near; n++)
-            EXPECT((uint64_t)((__uint128_t)(2 * n) * axes.axis[0].magic >> 64) >> axes.axis[0].shift == n / (uint64_t)size[0], "trial %d", trial);
+            EXPECT((uint64_t)((__uint128_t)(2 * n) * axes.axis[0].magic >> 64) >> axes.axis[0].shift ==
+                       n / (uint64_t)size[0],
+                   "trial %d", trial);
     }
 }
 END_TEST
@@ -119,8 +134,10 @@ START_TEST(scalars_round_once_to_16_bits)
 {
     for (int trial = 0; trial < 200000; trial++) {
         const kiln_dtype t = trial % 2 ? KILN_F16 : KILN_BF16;
-        const double value = ldexp((double)(random_below(1 << 14) - (1 << 13)), (int)(t == KILN_F16 ? random_below(50) - 42 : random_below(280) - 155));
-        EXPECT(kiln__float_value(kiln__float_bits(value, t), t) == rounded(value, t), "%a as %s", value, kiln_dtype_name(t));
+        const double value = ldexp((double)(random_below(1 << 14) - (1 << 13)),
+                                   (int)(t == KILN_F16 ? random_below(50) - 42 : random_below(280) - 155));
+        EXPECT(kiln__float_value(kiln__float_bits(value, t), t) == rounded(value, t), "%a as %s", value,
+               kiln_dtype_name(t));
     }
 }
 END_TEST
@@ -159,12 +176,15 @@ END_TEST
 /* Programs are compiled against these. */
 START_TEST(public_structs_keep_their_sizes)
 {
-    const size_t sizes[] = {sizeof(kiln_array), sizeof(kiln_options), sizeof(kiln_device_info), sizeof(kiln_expr_desc), sizeof(kiln_header),
-                            sizeof(kiln_kernel_desc), sizeof(kiln_kernel_info), sizeof(kiln_grid), sizeof(kiln_arg), sizeof(kiln_tune_param),
-                            sizeof(kiln_tune_desc), sizeof(kiln_tune_result), sizeof(kiln_launch_options), sizeof(kiln_launch_info),
-                            sizeof(kiln_spec), sizeof(kiln_stats)};
+    const size_t sizes[] = {sizeof(kiln_array),          sizeof(kiln_options),     sizeof(kiln_device_info),
+                            sizeof(kiln_expr_desc),      sizeof(kiln_header),      sizeof(kiln_kernel_desc),
+                            sizeof(kiln_kernel_info),    sizeof(kiln_grid),        sizeof(kiln_arg),
+                            sizeof(kiln_tune_param),     sizeof(kiln_tune_desc),   sizeof(kiln_tune_result),
+                            sizeof(kiln_launch_options), sizeof(kiln_launch_info), sizeof(kiln_spec),
+                            sizeof(kiln_stats)};
     const size_t released[] = {192, 192, 264, 128, 32, 128, 128, 96, 24, 40, 128, 128, 64, 128, 144, 128};
-    for (int i = 0; i < KILN_COUNT_OF(sizes); i++) EXPECT(sizes[i] == released[i], "struct %d has %zu bytes", i, sizes[i]);
+    for (int i = 0; i < KILN_COUNT_OF(sizes); i++)
+        EXPECT(sizes[i] == released[i], "struct %d has %zu bytes", i, sizes[i]);
 }
 END_TEST
 

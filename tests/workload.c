@@ -2,10 +2,11 @@
 
 enum { N = 100 };
 
-const char ADDING_SOURCE[] = "#ifndef EXTRA\n#define EXTRA 0\n#endif\n"
-                             "template <class T, int N> __global__ void k(T *x, int n)\n{\n"
-                             "    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)\n"
-                             "        x[i] += N + EXTRA;\n}\n";
+const char ADDING_SOURCE[] =
+    "#ifndef EXTRA\n#define EXTRA 0\n#endif\n"
+    "template <class T, int N> __global__ void k(T *x, int n)\n{\n"
+    "    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)\n"
+    "        x[i] += N + EXTRA;\n}\n";
 char logged[1 << 14];
 
 /* Either squares or launches. */
@@ -16,9 +17,11 @@ static kiln_status work_on(kiln_stream *stream, float *x, int step, kiln_kernel 
     for (int i = 0; i < N; i++) host[i] = (float)i;
     const kiln_array v = kiln_slice(kiln_vector(x, KILN_F32, N), 0, 0, KILN_END, step);
     KILN_TRY(kiln_upload(stream, x, host, sizeof host));
-    KILN_TRY(kernel ? KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = N}, KILN_ARG(x), KILN_ARG(n)) : kiln_mul(stream, v, v, v));
+    KILN_TRY(kernel ? KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = N}, KILN_ARG(x), KILN_ARG(n))
+                    : kiln_mul(stream, v, v, v));
     KILN_TRY(kiln_download(stream, host, x, sizeof host));
-    for (int i = 0; i < N; i++) EXPECT(host[i] == (float)(kernel ? i + amount : i % step ? i : i * i), "element %d is %g", i, host[i]);
+    for (int i = 0; i < N; i++)
+        EXPECT(host[i] == (float)(kernel ? i + amount : i % step ? i : i * i), "element %d is %g", i, host[i]);
     return KILN_OK;
 }
 

@@ -31,13 +31,13 @@ kiln_status kiln__raise(const kiln__failure *failure);
 #define KILN_BAD_ARG(...) KILN_FAIL(KILN_ERR_ARG, __VA_ARGS__)
 #define KILN_NO_HOST_MEMORY() KILN_FAIL(KILN_ERR_NOMEM, "the host is out of memory; free some and try again")
 
-#define KILN_TRY(call)                        \
-    do {                                      \
-        const kiln_status tried = (call);     \
-        if (tried != KILN_OK) return tried;   \
+#define KILN_TRY(call)                      \
+    do {                                    \
+        const kiln_status tried = (call);   \
+        if (tried != KILN_OK) return tried; \
     } while (0)
 
-#define KILN_REQUIRE(pointer)                                               \
-    do {                                                                    \
-        if (!(pointer)) return KILN_BAD_ARG("`%s` is NULL", #pointer);      \
+#define KILN_REQUIRE(pointer)                                          \
+    do {                                                               \
+        if (!(pointer)) return KILN_BAD_ARG("`%s` is NULL", #pointer); \
     } while (0)

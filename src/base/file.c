@@ -57,8 +57,10 @@ static int create_draft(const char *path, char draft[PATH_MAX])
     errno = EEXIST;
     for (int attempt = 0; attempt < 100 && file < 0 && errno == EEXIST; attempt++) {
         const unsigned tag = (unsigned)(kiln__now_ns() + getpid()) & 0xFFFFFF;
-        if (snprintf(draft, PATH_MAX, "%s.draft-%06x", path, tag) >= PATH_MAX) errno = ENAMETOOLONG;
-        else file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (snprintf(draft, PATH_MAX, "%s.draft-%06x", path, tag) >= PATH_MAX)
+            errno = ENAMETOOLONG;
+        else
+            file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
     return file;
 }
@@ -97,7 +99,8 @@ bool kiln__absolute_path(char *result, size_t result_bytes, const char *path, co
 {
     char here[PATH_MAX];
     const bool relative = *path != '/' && getcwd(here, sizeof here);
-    const int length = snprintf(result, result_bytes, "%s%s%s%s", relative ? here : "", relative ? "/" : "", path, suffix);
+    const int length =
+        snprintf(result, result_bytes, "%s%s%s%s", relative ? here : "", relative ? "/" : "", path, suffix);
     if (length < (int)result_bytes) return true;
     *result = '\0';
     errno = ENAMETOOLONG;

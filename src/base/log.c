@@ -29,8 +29,10 @@ void kiln__log(const kiln__logger *logger, int level, const char *format, ...)
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    if (logger->callback) logger->callback(logger->user, level, line);
-    else fprintf(stderr, "kiln: %s\n", line);
+    if (logger->callback)
+        logger->callback(logger->user, level, line);
+    else
+        fprintf(stderr, "kiln: %s\n", line);
 }
 
 void kiln__range_begin(const char *name)

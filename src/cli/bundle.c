@@ -22,13 +22,15 @@ typedef struct {
 static kiln_status want_cached(void *user, const kiln__cache_item *item, kiln__entry *entry, const char *damage)
 {
     if (!damage) return cli_want(user, entry);
-    return KILN_FAIL(KILN_ERR_FILE, "the cache entry %s cannot be packed: %s; run the program again", item->key, damage);
+    return KILN_FAIL(KILN_ERR_FILE, "the cache entry %s cannot be packed: %s; run the program again", item->key,
+                     damage);
 }
 
 static kiln_status add_cache(job *j, const char *folder, bool then_clear)
 {
     kiln__cache cache = {0};
-    if (!kiln__absolute_path(cache.folder, sizeof cache.folder, folder, "") || access(folder, R_OK) != 0) return kiln__file_error("read", folder);
+    if (!kiln__absolute_path(cache.folder, sizeof cache.folder, folder, "") || access(folder, R_OK) != 0)
+        return kiln__file_error("read", folder);
     const kiln_status status = cli_visit_cache(&cache, &j->packer, want_cached);
     if (then_clear) kiln__cache_trim(&cache, 0);
     return status;
@@ -74,9 +76,11 @@ static kiln_status add_run(job *j, char **command)
     char folder[PATH_MAX], tuning[PATH_MAX];
     if (!*command) return KILN_BAD_ARG("name a program after --");
     KILN_TRY(cli_get_compiler(&j->packer, false, &jit));
-    for (int k = 0; k < j->packer.arch_count; k++) KILN_TRY(cli_get_compiler(&j->packer, j->packer.archs[k] == KILN_SIM_CAPABILITY, &(kiln__jit *){0}));
+    for (int k = 0; k < j->packer.arch_count; k++)
+        KILN_TRY(cli_get_compiler(&j->packer, j->packer.archs[k] == KILN_SIM_CAPABILITY, &(kiln__jit *){0}));
     const char *temporary = kiln__env("TMPDIR");
-    if (!kiln__absolute_path(folder, sizeof folder, temporary ? temporary : "/tmp", "/kiln-bundle-XXXXXX") || !mkdtemp(folder))
+    if (!kiln__absolute_path(folder, sizeof folder, temporary ? temporary : "/tmp", "/kiln-bundle-XXXXXX") ||
+        !mkdtemp(folder))
         return kiln__file_error("create a folder in", temporary ? temporary : "/tmp");
     snprintf(tuning, sizeof tuning, "%s/" KILN_TUNING_FILE_NAME, jit->cache.folder);
     if (!kiln__env("KILN_TUNING_FILE")) setenv("KILN_TUNING_FILE", tuning, 1);
@@ -87,8 +91,10 @@ static kiln_status add_run(job *j, char **command)
     int outcome = 0;
     errno = posix_spawnp(&child, *command, NULL, NULL, command, environ);
     kiln__failure failure = {0};
-    if (errno || waitpid(child, &outcome, 0) < 0) kiln__keep_failure(&failure, kiln__file_error("run", *command));
-    else if (outcome != 0) kiln__keep_failure(&failure, KILN_FAIL(KILN_ERR_STATE, "%s failed, so nothing is packed", *command));
+    if (errno || waitpid(child, &outcome, 0) < 0)
+        kiln__keep_failure(&failure, kiln__file_error("run", *command));
+    else if (outcome != 0)
+        kiln__keep_failure(&failure, KILN_FAIL(KILN_ERR_STATE, "%s failed, so nothing is packed", *command));
     kiln__keep_failure(&failure, add_cache(j, folder, true));
     rmdir(folder);
     return kiln__raise(&failure);
@@ -100,7 +106,8 @@ static kiln_status read_old(job *j)
     for (int i = 0; i < j->old.count; i++) {
         const kiln__entry *entry = &j->old.entries[i];
         if (j->lists) {
-            printf("%-10s %-8s %s\n", kiln__part_text(entry, PART_TARGET), kiln__entry_is_own(entry) ? "own" : "built-in", kiln__part_text(entry, PART_NAME));
+            printf("%-10s %-8s %s\n", kiln__part_text(entry, PART_TARGET),
+                   kiln__entry_is_own(entry) ? "own" : "built-in", kiln__part_text(entry, PART_NAME));
             continue;
         }
         KILN_TRY(cli_add_arch(&j->packer, kiln__entry_arch(entry)));
@@ -115,7 +122,8 @@ static kiln_status write_bundle(const job *j, const char *path)
     kiln__bundle_encode(&j->packer.built, &file);
     const kiln_status status = kiln__publish_file(path, &file, true) ? KILN_OK : kiln__file_error("write", path);
     if (status == KILN_OK)
-        printf("%s: %d kernels for %d architectures, %zu bytes\n", path, j->packer.wanted.count, j->packer.arch_count, file.length);
+        printf("%s: %d kernels for %d architectures, %zu bytes\n", path, j->packer.wanted.count, j->packer.arch_count,
+               file.length);
     kiln__text_free(&file);
     return status;
 }
@@ -130,7 +138,8 @@ static kiln_status run(job *j, int argc, char **argv)
     } while (end < argc && strcmp(argv[end], "+") == 0);
 
     if (j->lists) return read_old(j);
-    if (!j->input && (!j->output || j->packer.arch_count == 0)) return KILN_BAD_ARG("give --output FILE and --arch; see --help");
+    if (!j->input && (!j->output || j->packer.arch_count == 0))
+        return KILN_BAD_ARG("give --output FILE and --arch; see --help");
     const kiln__bundle named = j->packer.wanted; /* they go in after the old ones, to replace them */
     j->packer.wanted = (kiln__bundle){0};
     kiln_status status = j->input ? read_old(j) : KILN_OK;

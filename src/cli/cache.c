@@ -7,7 +7,8 @@
 #include <string.h>
 
 kiln_status cli_visit_cache(const kiln__cache *cache, void *user,
-                            kiln_status (*visit)(void *user, const kiln__cache_item *item, kiln__entry *entry, const char *damage))
+                            kiln_status (*visit)(void *user, const kiln__cache_item *item, kiln__entry *entry,
+                                                 const char *damage))
 {
     kiln__cache_item *items;
     const int count = kiln__cache_list(cache, &items);
@@ -36,10 +37,13 @@ static kiln_status visit(void *user, const kiln__cache_item *item, kiln__entry *
     t->entries++;
     t->bytes += item->bytes;
     t->damaged += damage != NULL;
-    if (t->wanted && strcmp(name, t->wanted) != 0 && strncmp(item->key, t->wanted, strlen(t->wanted)) != 0) return KILN_OK;
+    if (t->wanted && strcmp(name, t->wanted) != 0 && strncmp(item->key, t->wanted, strlen(t->wanted)) != 0)
+        return KILN_OK;
     t->shown++;
-    if (damage) printf("%s  damaged: %s\n", item->key, damage);
-    else if (strcmp(t->verb, "verify") != 0) printf("%s  %8" PRId64 "  %-10s %s\n", item->key, item->bytes, target, name);
+    if (damage)
+        printf("%s  damaged: %s\n", item->key, damage);
+    else if (strcmp(t->verb, "verify") != 0)
+        printf("%s  %8" PRId64 "  %-10s %s\n", item->key, item->bytes, target, name);
     for (int part = PART_SOURCE; t->wanted && !damage && part <= PART_PTX; part++)
         if (part == PART_SOURCE || part >= PART_LOG) printf("\n%s", kiln__part_text(entry, (kiln__part)part));
     return KILN_OK;
@@ -51,17 +55,22 @@ static kiln_status run(const kiln__cache *cache, tally *t)
     const bool clears = strcmp(t->verb, "clear") == 0;
     if (clears && !kiln__cache_trim(cache, 0)) return kiln__file_error("clear", cache->folder);
     KILN_TRY(cli_visit_cache(cache, t, visit));
-    if (t->wanted) return t->shown ? KILN_OK : KILN_FAIL(KILN_ERR_FILE, "no entry has the name or key \"%s\"; see `kiln cache list`", t->wanted);
+    if (t->wanted)
+        return t->shown
+                   ? KILN_OK
+                   : KILN_FAIL(KILN_ERR_FILE, "no entry has the name or key \"%s\"; see `kiln cache list`", t->wanted);
     printf("%d entries, %" PRId64 " bytes, in %s\n", t->entries, t->bytes, cache->folder);
     if (t->damaged == 0 || strcmp(t->verb, "verify") != 0) return KILN_OK;
-    return KILN_FAIL(KILN_ERR_FILE, "%d entries are damaged; each is compiled again when it is next needed", t->damaged);
+    return KILN_FAIL(KILN_ERR_FILE, "%d entries are damaged; each is compiled again when it is next needed",
+                     t->damaged);
 }
 
 kiln_status cli_cache(int argc, char **argv)
 {
     const char *verb = argc > 1 ? argv[1] : "";
     const bool shows = strcmp(verb, "show") == 0;
-    if (argc != 2 + shows || (shows ? !*argv[2] : strcmp(verb, "list") != 0 && strcmp(verb, "verify") != 0 && strcmp(verb, "clear") != 0))
+    if (argc != 2 + shows ||
+        (shows ? !*argv[2] : strcmp(verb, "list") != 0 && strcmp(verb, "verify") != 0 && strcmp(verb, "clear") != 0))
         return KILN_BAD_ARG("give list, show NAME-OR-KEY, verify or clear");
     kiln__jit *jit;
     KILN_TRY(cli_compiler(false, NULL, &jit));

@@ -20,4 +20,5 @@ kiln_status cli_parse_arch(const char *text, int *capability);
 kiln_status cli_compiler(bool simulated, const char *cache_dir, kiln__jit **jit);
 /* Calls `visit` for each entry of the cache, least recently used first. `damage` is NULL for a sound one. */
 kiln_status cli_visit_cache(const kiln__cache *cache, void *user,
-                            kiln_status (*visit)(void *user, const kiln__cache_item *item, kiln__entry *entry, const char *damage));
+                            kiln_status (*visit)(void *user, const kiln__cache_item *item, kiln__entry *entry,
+                                                 const char *damage));

@@ -13,7 +13,8 @@ static const struct {
     kiln_status (*run)(int argc, char **argv);
     const char *summary, *help;
 } commands[] = {
-    {"info", cli_info, "the device, driver, compiler and cache, and what to do about whichever is missing", "usage: kiln info\n"},
+    {"info", cli_info, "the device, driver, compiler and cache, and what to do about whichever is missing",
+     "usage: kiln info\n"},
     {"ptx", cli_ptx, "print a kernel's PTX; it needs no GPU",
      "usage: kiln ptx KERNEL [--arch sm_90] [--source | --stats]\n"
      "  --source  print the CUDA instead\n"
@@ -30,7 +31,8 @@ static const struct {
      "  --arch       the architectures to compile for; sim is the simulator\n"
      "  --cache DIR  pack every kernel in this cache folder\n"
      "  -- PROGRAM   run it, on a GPU or with KILN_DEVICE=sim, and pack every kernel that it uses\n"
-     "  --update     rebuild a bundle's built-in kernels for this version of kiln, and add any architectures\n\n" CLI_KERNEL_HELP},
+     "  --update     rebuild a bundle's built-in kernels for this version of kiln, and add any "
+     "architectures\n\n" CLI_KERNEL_HELP},
 };
 
 int cli_next_option(int argc, char **argv, const struct option *options)
@@ -38,7 +40,8 @@ int cli_next_option(int argc, char **argv, const struct option *options)
     opterr = 0;
     const int found = getopt_long(argc, argv, ":D:I:o:", options, NULL);
     if (found != '?' && found != ':') return found < 0 ? 0 : found;
-    kiln__set_error(KILN_ERR_ARG, found == ':' ? "%s needs a value" : "there is no option %s; see --help", argv[optind - 1]);
+    kiln__set_error(KILN_ERR_ARG, found == ':' ? "%s needs a value" : "there is no option %s; see --help",
+                    argv[optind - 1]);
     return -1;
 }
 
@@ -51,7 +54,9 @@ kiln_status cli_parse_count(const char *option, const char *text, int64_t most, 
 kiln_status cli_parse_arch(const char *text, int *capability)
 {
     int64_t value = KILN_SIM_CAPABILITY;
-    if (strcmp(text, "sim") != 0 && (!kiln__parse_count(text + (strncmp(text, "sm_", 3) == 0 ? 3 : 0), KILN_SIM_CAPABILITY - 1, &value) || value < 10))
+    if (strcmp(text, "sim") != 0 &&
+        (!kiln__parse_count(text + (strncmp(text, "sm_", 3) == 0 ? 3 : 0), KILN_SIM_CAPABILITY - 1, &value) ||
+         value < 10))
         return KILN_BAD_ARG("the architecture \"%s\" is not of the form sm_90 or 90", text);
     *capability = (int)value;
     return KILN_OK;
@@ -84,9 +89,12 @@ static kiln_status run(int argc, char **argv)
         printf("kiln %s: %s\n\n%s", commands[i].name, commands[i].summary, commands[i].help);
         return KILN_OK;
     }
-    if (strcmp(argv[1], "--version") == 0) printf("kiln %s\n", kiln_version());
-    else if (asks_for_help(2, argv) || strcmp(argv[1], "help") == 0) print_usage(stdout);
-    else return KILN_BAD_ARG("there is no command \"%s\"; see kiln --help", argv[1]);
+    if (strcmp(argv[1], "--version") == 0)
+        printf("kiln %s\n", kiln_version());
+    else if (asks_for_help(2, argv) || strcmp(argv[1], "help") == 0)
+        print_usage(stdout);
+    else
+        return KILN_BAD_ARG("there is no command \"%s\"; see kiln --help", argv[1]);
     return KILN_OK;
 }
 

@@ -24,8 +24,10 @@ kiln_status cli_get_compiler(cli_packer *packer, bool simulated, kiln__jit **jit
 static kiln_status add_once(kiln__bundle *wanted, kiln__entry *entry, kiln_status status)
 {
     const kiln__entry *known = kiln__bundle_find(wanted, entry, 0).entry;
-    if (status == KILN_OK && known) kiln__entry_copy(&wanted->entries[known - wanted->entries], entry, PART_NAME, PART_FIRST_OUTPUT);
-    else if (status == KILN_OK) status = kiln__bundle_add(wanted, entry);
+    if (status == KILN_OK && known)
+        kiln__entry_copy(&wanted->entries[known - wanted->entries], entry, PART_NAME, PART_FIRST_OUTPUT);
+    else if (status == KILN_OK)
+        status = kiln__bundle_add(wanted, entry);
     kiln__entry_free(entry);
     return status;
 }
@@ -73,7 +75,8 @@ static kiln_status build_one(void *argument, int index)
 kiln_status cli_build(cli_packer *packer, const kiln__bundle *old)
 {
     kiln__jit *jit;
-    for (int k = 0; k < packer->arch_count; k++) KILN_TRY(cli_get_compiler(packer, packer->archs[k] == KILN_SIM_CAPABILITY, &jit));
+    for (int k = 0; k < packer->arch_count; k++)
+        KILN_TRY(cli_get_compiler(packer, packer->archs[k] == KILN_SIM_CAPABILITY, &jit));
     for (int i = 0; i < packer->wanted.count * packer->arch_count; i++) {
         kiln__entry entry = {0};
         kiln__entry_copy(&entry, &packer->wanted.entries[i / packer->arch_count], PART_NAME, PART_FIRST_OUTPUT);

@@ -50,11 +50,12 @@ static void print_widths(const char *label, const char *ptx, const char *instruc
 static void print_stats(const kiln__entry *entry)
 {
     const char *log = kiln__part_text(entry, PART_LOG), *ptx = kiln__part_text(entry, PART_PTX);
-    printf("kernel        %s\ntarget        %s, by %s\n", kiln__part_text(entry, PART_NAME), kiln__part_text(entry, PART_TARGET),
-           kiln__part_text(entry, PART_COMPILER));
+    printf("kernel        %s\ntarget        %s, by %s\n", kiln__part_text(entry, PART_NAME),
+           kiln__part_text(entry, PART_TARGET), kiln__part_text(entry, PART_COMPILER));
     if (entry->part[PART_CUBIN].length)
-        printf("registers     %ld\nspills        %ld bytes\nstack         %ld bytes\nstatic shared %ld bytes\n", reported(log, " registers"),
-               reported(log, " bytes spill stores"), reported(log, " bytes stack frame"), reported(log, " bytes smem"));
+        printf("registers     %ld\nspills        %ld bytes\nstack         %ld bytes\nstatic shared %ld bytes\n",
+               reported(log, " registers"), reported(log, " bytes spill stores"), reported(log, " bytes stack frame"),
+               reported(log, " bytes smem"));
     print_widths("loads", ptx, "ld.global");
     print_widths("stores", ptx, "st.global");
 }
@@ -64,14 +65,17 @@ static kiln_status print(kiln__jit *jit, const cli_request *request, const setti
     char path[PATH_MAX];
     KILN_TRY(cli_describe(request, jit->toolkit, entry));
     if (set->form != 'c') KILN_TRY(kiln__jit_get(jit, set->capability, entry, path));
-    if (set->form == 's') print_stats(entry);
-    else fputs(kiln__part_text(entry, set->form == 'c' ? PART_SOURCE : PART_PTX), stdout);
+    if (set->form == 's')
+        print_stats(entry);
+    else
+        fputs(kiln__part_text(entry, set->form == 'c' ? PART_SOURCE : PART_PTX), stdout);
     return KILN_OK;
 }
 
 kiln_status cli_ptx(int argc, char **argv)
 {
-    static const struct option options[] = {{"arch", 1, NULL, 'a'}, {"source", 0, NULL, 'c'}, {"stats", 0, NULL, 's'}, {0}};
+    static const struct option options[] = {
+        {"arch", 1, NULL, 'a'}, {"source", 0, NULL, 'c'}, {"stats", 0, NULL, 's'}, {0}};
     settings set = {.capability = 90};
     cli_request request = {0};
     KILN_TRY(cli_parse_request(argc, argv, &request, options, take_option, &set));

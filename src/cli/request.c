@@ -9,14 +9,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OP = 256, EXPR, DTYPE, SECOND, OUT, LAYOUT, SCALAR, TRANSPOSED, AXIS, INPUTS, VEC, BLOCK, ROWS, COLS, BATCH, NAME, OPTION };
+enum {
+    OP = 256,
+    EXPR,
+    DTYPE,
+    SECOND,
+    OUT,
+    LAYOUT,
+    SCALAR,
+    TRANSPOSED,
+    AXIS,
+    INPUTS,
+    VEC,
+    BLOCK,
+    ROWS,
+    COLS,
+    BATCH,
+    NAME,
+    OPTION
+};
 
 /* In the order of their values. */
-static const struct option kernel_options[] = {
-    {"op", 1, NULL, OP}, {"expr", 1, NULL, EXPR}, {"dtype", 1, NULL, DTYPE}, {"second", 1, NULL, SECOND}, {"out", 1, NULL, OUT},
-    {"layout", 1, NULL, LAYOUT}, {"scalar", 0, NULL, SCALAR}, {"transposed", 0, NULL, TRANSPOSED}, {"axis", 1, NULL, AXIS},
-    {"inputs", 1, NULL, INPUTS}, {"vec", 1, NULL, VEC}, {"block", 1, NULL, BLOCK}, {"rows", 1, NULL, ROWS},
-    {"cols", 1, NULL, COLS}, {"batch", 1, NULL, BATCH}, {"name", 1, NULL, NAME}, {"option", 1, NULL, OPTION}};
+static const struct option kernel_options[] = {{"op", 1, NULL, OP},         {"expr", 1, NULL, EXPR},
+                                               {"dtype", 1, NULL, DTYPE},   {"second", 1, NULL, SECOND},
+                                               {"out", 1, NULL, OUT},       {"layout", 1, NULL, LAYOUT},
+                                               {"scalar", 0, NULL, SCALAR}, {"transposed", 0, NULL, TRANSPOSED},
+                                               {"axis", 1, NULL, AXIS},     {"inputs", 1, NULL, INPUTS},
+                                               {"vec", 1, NULL, VEC},       {"block", 1, NULL, BLOCK},
+                                               {"rows", 1, NULL, ROWS},     {"cols", 1, NULL, COLS},
+                                               {"batch", 1, NULL, BATCH},   {"name", 1, NULL, NAME},
+                                               {"option", 1, NULL, OPTION}};
 
 static kiln_status parse_dtype(const char *text, kiln_dtype *t)
 {
@@ -46,10 +68,17 @@ static kiln_status take_number(kiln_spec *spec, int option, const char *text)
 {
     const bool negative = option == AXIS && *text == '-';
     int64_t n;
-    KILN_TRY(cli_parse_count(kernel_options[option - OP].name, text + negative, option == AXIS ? KILN_MAX_AXES : option < ROWS ? 1024 : INT64_C(1) << 40, &n));
-    if (option == AXIS) spec->axes |= KILN_AXIS(negative ? -n : n);
-    else if (option < ROWS) *(option == INPUTS ? &spec->inputs : option == VEC ? &spec->width : &spec->block) = (int)n;
-    else *(option == ROWS ? &spec->rows : option == COLS ? &spec->cols : &spec->batch) = n;
+    KILN_TRY(cli_parse_count(kernel_options[option - OP].name, text + negative,
+                             option == AXIS  ? KILN_MAX_AXES
+                             : option < ROWS ? 1024
+                                             : INT64_C(1) << 40,
+                             &n));
+    if (option == AXIS)
+        spec->axes |= KILN_AXIS(negative ? -n : n);
+    else if (option < ROWS)
+        *(option == INPUTS ? &spec->inputs : option == VEC ? &spec->width : &spec->block) = (int)n;
+    else
+        *(option == ROWS ? &spec->rows : option == COLS ? &spec->cols : &spec->batch) = n;
     return KILN_OK;
 }
 
@@ -84,12 +113,18 @@ kiln_status cli_parse_request(int argc, char **argv, cli_request *request, const
         if (option < 0) return KILN_ERR_ARG;
         const bool is_own = option >= 'a' && option <= 'z';
         KILN_TRY(is_own ? take(user, option, optarg) : take_option(request, option, optarg));
-        if (option >= OP && option < NAME) for_built_in = kernel_options[option - OP].name;
-        else if (!is_own) for_file = option == 'D' ? "-D" : option == 'I' ? "-I" : option == NAME ? "--name" : "--option";
+        if (option >= OP && option < NAME)
+            for_built_in = kernel_options[option - OP].name;
+        else if (!is_own)
+            for_file = option == 'D' ? "-D" : option == 'I' ? "-I" : option == NAME ? "--name" : "--option";
     }
-    if (argc - optind > 1) return KILN_BAD_ARG("\"%s\" follows \"%s\", but one kernel is expected; see --help", argv[optind + 1], argv[optind]);
+    if (argc - optind > 1)
+        return KILN_BAD_ARG("\"%s\" follows \"%s\", but one kernel is expected; see --help", argv[optind + 1],
+                            argv[optind]);
     request->what = optind < argc ? argv[optind] : NULL;
-    if (!request->what) return for_built_in || for_file ? KILN_BAD_ARG("name the kernel that the options are for; see --help") : KILN_OK;
+    if (!request->what)
+        return for_built_in || for_file ? KILN_BAD_ARG("name the kernel that the options are for; see --help")
+                                        : KILN_OK;
     const bool is_file = strpbrk(request->what, "./") != NULL;
     if (is_file && for_built_in) return KILN_BAD_ARG("--%s is for built-in operations, not for a file", for_built_in);
     if (!is_file && for_file) return KILN_BAD_ARG("%s is for a file, not for a built-in operation", for_file);
@@ -100,13 +135,20 @@ kiln_status cli_parse_request(int argc, char **argv, cli_request *request, const
 static kiln_status describe_built_in(const cli_request *request, kiln__entry *entry)
 {
     const bool compares = strcmp(request->what, "compare") == 0, reduces = strcmp(request->what, "reduce") == 0;
-    if (request->op && !compares && !reduces) return KILN_BAD_ARG("--op is for compare and reduce, not for %s", request->what);
+    if (request->op && !compares && !reduces)
+        return KILN_BAD_ARG("--op is for compare and reduce, not for %s", request->what);
     char op[64];
-    snprintf(op, sizeof op, "%s%s", reduces ? "reduce_" : "", request->op ? request->op : compares ? "gt" : reduces ? "sum" : request->what);
-    if (compares && (strlen(op) != 2 || !strstr("gt lt eq ge le ne", op))) return KILN_BAD_ARG("--op is \"%s\"; give gt, lt, eq, ge, le or ne", op);
+    snprintf(op, sizeof op, "%s%s", reduces ? "reduce_" : "",
+             request->op ? request->op
+             : compares  ? "gt"
+             : reduces   ? "sum"
+                         : request->what);
+    if (compares && (strlen(op) != 2 || !strstr("gt lt eq ge le ne", op)))
+        return KILN_BAD_ARG("--op is \"%s\"; give gt, lt, eq, ge, le or ne", op);
     kiln_spec spec = request->spec;
     spec.op = op;
-    const bool is_logic = strcmp(op, "and") == 0 || strcmp(op, "or") == 0 || strcmp(op, "xor") == 0 || strcmp(op, "not") == 0;
+    const bool is_logic =
+        strcmp(op, "and") == 0 || strcmp(op, "or") == 0 || strcmp(op, "xor") == 0 || strcmp(op, "not") == 0;
     if (!spec.dtype) spec.dtype = is_logic ? KILN_BIT : KILN_F32;
 
     kiln_context *planner = calloc(1, sizeof *planner);
@@ -122,7 +164,10 @@ static kiln_status describe_built_in(const cli_request *request, kiln__entry *en
 kiln_status cli_describe(const cli_request *request, const char *toolkit, kiln__entry *entry)
 {
     if (!request->desc.name) return describe_built_in(request, entry);
-    const kiln_kernel_desc desc = {.name = request->desc.name, .path = request->what, .defines = request->defines,
-                                   .options = request->options, .include_paths = request->folders};
+    const kiln_kernel_desc desc = {.name = request->desc.name,
+                                   .path = request->what,
+                                   .defines = request->defines,
+                                   .options = request->options,
+                                   .include_paths = request->folders};
     return kiln__describe_own(&desc, toolkit, entry);
 }

@@ -4,17 +4,17 @@
 #include "cli/cli.h"
 #include "ops/recipe.h"
 
-#define CLI_KERNEL_HELP                                                                                               \
-    "KERNEL is a built-in operation, or your own file:\n"                                                              \
-    "  add | sub | mul | div | floor_div | mod | min | max | and | or | xor | not | copy | cast | fill | select\n"     \
-    "  compare --op gt | map --expr 'a*b + c' | reduce --op sum [--expr E] [--axis K]...\n"                            \
-    "  compress [--expr E] | nonzero | take | gemv [--transposed] [--batch N]\n"                                       \
-    "    --dtype T, --second T, --out T  the types of the first input (default f32), the others and the output\n"      \
-    "    --layout L                      dense, pitched, unaligned, strided or transposed\n"                           \
-    "    --scalar                        the last input is a scalar\n"                                                 \
-    "    --inputs N                      the expression's inputs, if it does not name the last\n"                      \
-    "    --rows N, --cols N              the operands' size (default 4096)\n"                                          \
-    "    --vec N, --block N              elements in an access, and threads in a block\n"                              \
+#define CLI_KERNEL_HELP                                                                                            \
+    "KERNEL is a built-in operation, or your own file:\n"                                                          \
+    "  add | sub | mul | div | floor_div | mod | min | max | and | or | xor | not | copy | cast | fill | select\n" \
+    "  compare --op gt | map --expr 'a*b + c' | reduce --op sum [--expr E] [--axis K]...\n"                        \
+    "  compress [--expr E] | nonzero | take | gemv [--transposed] [--batch N]\n"                                   \
+    "    --dtype T, --second T, --out T  the types of the first input (default f32), the others and the output\n"  \
+    "    --layout L                      dense, pitched, unaligned, strided or transposed\n"                       \
+    "    --scalar                        the last input is a scalar\n"                                             \
+    "    --inputs N                      the expression's inputs, if it does not name the last\n"                  \
+    "    --rows N, --cols N              the operands' size (default 4096)\n"                                      \
+    "    --vec N, --block N              elements in an access, and threads in a block\n"                          \
     "  FILE.cu --name 'k<float,4>' [-D NAME=VALUE]... [-I FOLDER]... [--option NVRTC-OPTION]...\n"
 
 enum { CLI_LIST_LENGTH = 64 };

@@ -31,7 +31,8 @@ static void list_candidates(tuner *t)
     t->count = 1;
     for (int b = 0; b < KILN_COUNT_OF(blocks); b++)
         for (int unroll = is_map ? 1 : 2; unroll <= (is_map ? 4 : 8); unroll *= 2)
-            for (int f = 0; f < (is_map ? 1 : KILN_COUNT_OF(fills)); f++) t->knobs[t->count++] = (kiln__knobs){blocks[b], unroll, is_map ? 0 : fills[f]};
+            for (int f = 0; f < (is_map ? 1 : KILN_COUNT_OF(fills)); f++)
+                t->knobs[t->count++] = (kiln__knobs){blocks[b], unroll, is_map ? 0 : fills[f]};
 }
 
 /* `*results` becomes the number of elements that it writes. */
@@ -39,10 +40,14 @@ static kiln_status run_example(const tuner *t, kiln_stream *s, const float *data
 {
     const int64_t n = t->bytes / 4, rows = (int64_t)1 << (ceil_log2(n) / 2), cols = n / rows, third = n / 3 / 64 * 64;
     const kiln_array matrix = kiln_col_major(data, KILN_F32, rows, cols, 0);
-    *results = t->tunable == TUNE_MAP ? third : t->tunable == TUNE_REDUCE_ROWS ? 1 : t->tunable == TUNE_GEMV_T ? cols : rows;
+    *results = t->tunable == TUNE_MAP           ? third
+               : t->tunable == TUNE_REDUCE_ROWS ? 1
+               : t->tunable == TUNE_GEMV_T      ? cols
+                                                : rows;
     const kiln_array y = kiln_vector(out, KILN_F32, *results);
     switch (t->tunable) {
-    case TUNE_MAP: return kiln_mul(s, y, kiln_vector(data, KILN_F32, third), kiln_vector(data + third, KILN_F32, third));
+    case TUNE_MAP:
+        return kiln_mul(s, y, kiln_vector(data, KILN_F32, third), kiln_vector(data + third, KILN_F32, third));
     case TUNE_REDUCE_ROWS: return kiln_reduce(s, y, KILN_SUM, matrix, KILN_ALL_AXES);
     case TUNE_REDUCE_COLUMNS: return kiln_reduce(s, y, KILN_SUM, matrix, KILN_AXIS(1));
     case TUNE_GEMV_N: return kiln_gemv(s, y, 1, matrix, kiln_vector(t->pool, KILN_F32, cols), 0);
@@ -50,7 +55,8 @@ static kiln_status run_example(const tuner *t, kiln_stream *s, const float *data
     }
 }
 
-static kiln_status run_with(const tuner *t, kiln_stream *s, int candidate, const float *data, float *out, int64_t *results)
+static kiln_status run_with(const tuner *t, kiln_stream *s, int candidate, const float *data, float *out,
+                            int64_t *results)
 {
     s->knobs = &t->knobs[candidate];
     const kiln_status status = run_example(t, s, data, out, results);
@@ -87,11 +93,14 @@ static kiln_status drop_wrong(tuner *t, kiln_stream *s)
     for (int i = 0; i < t->count; i++) {
         KILN_TRY(kiln_fill(s, out, kiln_scalar(-1)));
         KILN_TRY(run_with(t, s, i, t->pool, t->out, &n));
-        KILN_TRY(KILN_MAP_REDUCE(s, count, KILN_COUNT, KILN_ALL_AXES, "!(fabsf(a - b) <= 1e-4f * b)", out, kiln_vector(t->expected, KILN_F32, n)));
+        KILN_TRY(KILN_MAP_REDUCE(s, count, KILN_COUNT, KILN_ALL_AXES, "!(fabsf(a - b) <= 1e-4f * b)", out,
+                                 kiln_vector(t->expected, KILN_F32, n)));
         KILN_TRY(kiln_read_int(s, &wrong, count));
         t->dropped[i] = wrong != 0;
     }
-    return t->dropped[0] ? KILN_FAIL(KILN_ERR_DRIVER, "the default gives another result each time; the GPU may be faulty") : KILN_OK;
+    return t->dropped[0]
+               ? KILN_FAIL(KILN_ERR_DRIVER, "the default gives another result each time; the GPU may be faulty")
+               : KILN_OK;
 }
 
 static void draw_bar(void *user)
@@ -99,7 +108,8 @@ static void draw_bar(void *user)
     tuner *t = user;
     const int filled = ++t->done * BAR_WIDTH / t->total;
     if (!isatty(STDERR_FILENO)) return;
-    fprintf(stderr, "\r[%.*s%*s] %d%%", filled, "########################################", BAR_WIDTH - filled, "", 100 * t->done / t->total);
+    fprintf(stderr, "\r[%.*s%*s] %d%%", filled, "########################################", BAR_WIDTH - filled, "",
+            100 * t->done / t->total);
 }
 
 static kiln_status tune_one(tuner *t, kiln_stream *s)
@@ -110,10 +120,12 @@ static kiln_status tune_one(tuner *t, kiln_stream *s)
     KILN_TRY(kiln__run_race(s, &(kiln__race){t->count, t->dropped, run_candidate, draw_bar, t}, &verdict));
     const kiln__knobs *best = &t->knobs[verdict.winner];
     if (isatty(STDERR_FILENO)) fputs("\r\033[K", stderr);
-    printf("%-15s %9" PRId64 " %10.2f %10.2f %6.2fx  ", kiln__tunable_names[t->tunable] + strlen("kiln."), t->bytes >> 10,
-           verdict.default_us, verdict.best_us, verdict.default_us / verdict.best_us);
-    if (verdict.winner) printf("block=%d unroll=%d fill=%d\n", best->block, best->unroll, best->fill);
-    else puts("the default");
+    printf("%-15s %9" PRId64 " %10.2f %10.2f %6.2fx  ", kiln__tunable_names[t->tunable] + strlen("kiln."),
+           t->bytes >> 10, verdict.default_us, verdict.best_us, verdict.default_us / verdict.best_us);
+    if (verdict.winner)
+        printf("block=%d unroll=%d fill=%d\n", best->block, best->unroll, best->fill);
+    else
+        puts("the default");
     fflush(stdout);
     return kiln__remember_knobs(t->context, t->tunable, t->bytes, *best);
 }
@@ -134,8 +146,10 @@ static kiln_status tune_all(tuner *t, unsigned chosen, int last_class)
     KILN_TRY(KILN_MALLOC(s, largest / 8, &t->expected));
     KILN_TRY(KILN_MALLOC(s, 2, &t->scalar));
     kiln_expr *noise;
-    KILN_TRY(kiln_expr_create(&(kiln_expr_desc){.code = "((uint32_t)i * 2654435761u >> 8) * 0x1p-24f + 0.5f", .index = "i"}, &noise));
-    const kiln_status status = kiln_apply(s, KILN_ARRAYS(kiln_vector(t->pool, KILN_F32, t->pool_elements)), noise, 0, NULL);
+    KILN_TRY(kiln_expr_create(
+        &(kiln_expr_desc){.code = "((uint32_t)i * 2654435761u >> 8) * 0x1p-24f + 0.5f", .index = "i"}, &noise));
+    const kiln_status status =
+        kiln_apply(s, KILN_ARRAYS(kiln_vector(t->pool, KILN_F32, t->pool_elements)), noise, 0, NULL);
     kiln_expr_destroy(noise);
     KILN_TRY(status);
 
@@ -144,7 +158,8 @@ static kiln_status tune_all(tuner *t, unsigned chosen, int last_class)
         t->total += chosen >> t->tunable & 1 ? t->count * (last_class - FIRST_CLASS + 1) : 0;
     }
     printf("Tuning %s.%s\n%-15s %9s %10s %10s %7s  %s\n", t->context->tuning.device,
-           t->context->simulated ? " Its times say nothing about a GPU." : "", "operation", "KiB", "before us", "after us", "gain", "choice");
+           t->context->simulated ? " Its times say nothing about a GPU." : "", "operation", "KiB", "before us",
+           "after us", "gain", "choice");
     for (t->tunable = 0; t->tunable < TUNE_COUNT; t->tunable++)
         for (int size_class = FIRST_CLASS; chosen >> t->tunable & 1 && size_class <= last_class; size_class++) {
             list_candidates(t);
@@ -167,7 +182,8 @@ kiln_status cli_tune(int argc, char **argv)
     static const struct option options[] = {{"max-mb", 1, NULL, 'm'}, {0}};
     int64_t most_mb = example_bytes(KILN_TOP_SIZE_CLASS) >> 20;
     for (int option = cli_next_option(argc, argv, options); option; option = cli_next_option(argc, argv, options)) {
-        if (option != 'm') return option < 0 ? KILN_ERR_ARG : KILN_BAD_ARG("there is no option -%c; see --help", option);
+        if (option != 'm')
+            return option < 0 ? KILN_ERR_ARG : KILN_BAD_ARG("there is no option -%c; see --help", option);
         KILN_TRY(cli_parse_count("max-mb", optarg, 1 << 20, &most_mb));
     }
     unsigned chosen = optind == argc ? ~0U : 0;

@@ -63,7 +63,8 @@ kiln_status kiln__driver_load(const char *library, kiln__driver *cu)
     KILN_TRY(KILN_CU(cu, DriverGetVersion, &cu->version));
     enum { PARAM_INFO_VERSION = 12040 };
     if (cu->version >= PARAM_INFO_VERSION)
-        find("cuFuncGetParamInfo", (void **)&cu->FuncGetParamInfo, PARAM_INFO_VERSION, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+        find("cuFuncGetParamInfo", (void **)&cu->FuncGetParamInfo, PARAM_INFO_VERSION,
+             CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
     return KILN_OK;
 }
 
@@ -82,6 +83,7 @@ kiln_status kiln__driver_error(const kiln__driver *cu, const char *call, CUresul
     if (result == CUDA_ERROR_OUT_OF_MEMORY) remedy = "; free some memory, or call kiln_trim";
     if (is_sticky((int)result))
         remedy = "; a kernel faulted, and the process must be restarted. KILN_CHECK=1 finds the call that caused it";
-    return KILN_FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? KILN_ERR_NOMEM : KILN_ERR_DRIVER, "%s failed with %s (%d): %s%s",
-                     call, name ? name : "an unknown error", (int)result, text ? text : "no description", remedy);
+    return KILN_FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? KILN_ERR_NOMEM : KILN_ERR_DRIVER,
+                     "%s failed with %s (%d): %s%s", call, name ? name : "an unknown error", (int)result,
+                     text ? text : "no description", remedy);
 }

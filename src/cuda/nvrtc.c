@@ -51,7 +51,8 @@ kiln_status kiln__nvrtc_load(const kiln__nvrtc_file *file, int driver_version, k
 #undef X
     for (int i = 0; i < KILN_COUNT_OF(calls); i++) {
         *calls[i].slot = dlsym(handle, calls[i].symbol);
-        if (!*calls[i].slot) return KILN_FAIL(KILN_ERR_NO_COMPILER, "%s has no %s; " REMEDY, file->path, calls[i].symbol);
+        if (!*calls[i].slot)
+            return KILN_FAIL(KILN_ERR_NO_COMPILER, "%s has no %s; " REMEDY, file->path, calls[i].symbol);
     }
 
     if (nvrtc->Version(&nvrtc->major, &nvrtc->minor) != NVRTC_SUCCESS ||

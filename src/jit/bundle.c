@@ -32,8 +32,10 @@ kiln_status kiln__bundle_decode(kiln__bundle *bundle, kiln__span file, const cha
     kiln_status status = KILN_OK;
     while (!damage && status == KILN_OK && rest.length) {
         kiln__entry entry = {0};
-        if (kiln__entry_read(&rest, &entry)) status = kiln__bundle_add(bundle, &entry);
-        else damage = "a kernel in it is malformed";
+        if (kiln__entry_read(&rest, &entry))
+            status = kiln__bundle_add(bundle, &entry);
+        else
+            damage = "a kernel in it is malformed";
         kiln__entry_free(&entry);
     }
     if (damage) status = KILN_FAIL(KILN_ERR_FILE, "cannot use %s as a bundle: %s", name, damage);
@@ -45,8 +47,9 @@ kiln_status kiln__bundle_read(kiln__bundle *bundle, const char *path)
 {
     KILN_REQUIRE(path);
     kiln__text file = {0};
-    const kiln_status status = kiln__read_file(&file, path, MAX_FILE_BYTES) ? kiln__bundle_decode(bundle, kiln__span_of(&file), path)
-                                                                     : kiln__file_error("read the bundle", path);
+    const kiln_status status = kiln__read_file(&file, path, MAX_FILE_BYTES)
+                                   ? kiln__bundle_decode(bundle, kiln__span_of(&file), path)
+                                   : kiln__file_error("read the bundle", path);
     kiln__text_free(&file);
     return status;
 }

@@ -7,7 +7,7 @@
 
 typedef struct {
     char folder[PATH_MAX - 64]; /* "" when there is no place for one; leaves room for a file's name */
-    int64_t max_bytes; /* 0 when it is turned off */
+    int64_t max_bytes;          /* 0 when it is turned off */
 } kiln__cache;
 
 typedef struct {

@@ -91,7 +91,8 @@ static nvrtcResult build(const compile_job *job, nvrtcProgram program, const str
     const char *symbol = NULL;
     if (result == NVRTC_SUCCESS) result = logged;
     if (result == NVRTC_SUCCESS) result = fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, true, &part[PART_PTX]);
-    if (result == NVRTC_SUCCESS) result = fetch(program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, false, &part[PART_CUBIN]);
+    if (result == NVRTC_SUCCESS)
+        result = fetch(program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, false, &part[PART_CUBIN]);
     if (result == NVRTC_SUCCESS) result = nvrtc->GetLoweredName(program, name, &symbol);
     if (result == NVRTC_SUCCESS) kiln__text_format(&part[PART_SYMBOL], "%s", symbol);
     return result;
@@ -103,8 +104,11 @@ static void list_options(const compile_job *job, kiln__text *lines, string_list 
     kiln__text_format(lines, "-arch=%s\n%s", kiln__part_text(job->entry, PART_TARGET),
                       kiln__part_text(job->entry, PART_OPTIONS));
     for (int i = 0; i < KILN_COUNT_OF(common_options); i++) append(options, common_options[i]);
+    const int version = job->nvrtc->major * 100 + job->nvrtc->minor;
     /* From 12.9 on, NVRTC's own cache would call cuInit, after which the process cannot fork. */
-    if (job->nvrtc->major * 100 + job->nvrtc->minor >= 1209) append(options, "--no-cache");
+    if (version >= 1209) append(options, "--no-cache");
+    /* cold-compile: this leaves out textures and the device runtime, which only the user's own kernels could want. */
+    if (version >= 1204 && !kiln__entry_is_own(job->entry)) append(options, "--minimal");
     char *rest = lines->data;
     for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n"))
         if (*line) append(options, line);
@@ -151,7 +155,8 @@ static kiln_status explain(const compile_job *job)
                          job->nvrtc->major, job->nvrtc->minor, job->nvrtc->major);
     default:
         return KILN_FAIL(KILN_ERR_COMPILE, "%s did not compile for %s (%s):\n%s", kiln__part_text(entry, PART_NAME),
- kiln__part_text(entry, PART_TARGET), job->nvrtc->GetErrorString(job->result), kiln__part_text(entry, PART_LOG));
+                         kiln__part_text(entry, PART_TARGET), job->nvrtc->GetErrorString(job->result),
+                         kiln__part_text(entry, PART_LOG));
     }
 }
 
@@ -159,8 +164,8 @@ kiln_status kiln__compile(const kiln__nvrtc *nvrtc, int capability, kiln__entry 
 {
     const kiln__target target = kiln__choose_target(nvrtc->archs, nvrtc->arch_count, capability);
     if (!target.arch)
-        return KILN_FAIL(KILN_ERR_NO_COMPILER, "NVRTC %d.%d compiles for sm_%d and later, not for sm_%d%s", nvrtc->major,
-                         nvrtc->minor, nvrtc->archs[0], capability,
+        return KILN_FAIL(KILN_ERR_NO_COMPILER, "NVRTC %d.%d compiles for sm_%d and later, not for sm_%d%s",
+                         nvrtc->major, nvrtc->minor, nvrtc->archs[0], capability,
                          nvrtc->major > 12 ? "; set KILN_NVRTC to an NVRTC 12" : "");
     kiln__text_format(&entry->part[PART_TARGET], "%s_%d", target.cubin ? "sm" : "compute", target.arch);
     kiln__text_format(&entry->part[PART_COMPILER], "NVRTC %d.%d", nvrtc->major, nvrtc->minor);

@@ -30,7 +30,8 @@ void kiln__entry_free(kiln__entry *entry)
 kiln__hash kiln__entry_hash(const kiln__entry *entry)
 {
     kiln__hash hash = {0, 0};
-    for (int i = 0; i < PART_FIRST_OUTPUT; i++) hash = kiln__hash_more(hash, entry->part[i].data, entry->part[i].length);
+    for (int i = 0; i < PART_FIRST_OUTPUT; i++)
+        hash = kiln__hash_more(hash, entry->part[i].data, entry->part[i].length);
     return hash;
 }
 

@@ -17,7 +17,8 @@ static kiln_status choose_cache(const kiln_options *options, kiln__cache *cache)
     int64_t mb = options->cache_max_mb;
     if (mb < 0 || mb > most_mb)
         return KILN_BAD_ARG("options.cache_max_mb is %" PRId64 "; give a size in MiB, or 0 for the default", mb);
-    if (mb == 0 && !options->no_disk_cache) KILN_TRY(kiln__env_count("KILN_CACHE_MAX_MB", DEFAULT_CACHE_MB, most_mb, &mb));
+    if (mb == 0 && !options->no_disk_cache)
+        KILN_TRY(kiln__env_count("KILN_CACHE_MAX_MB", DEFAULT_CACHE_MB, most_mb, &mb));
 
     const struct {
         const char *base, *below;
@@ -56,8 +57,10 @@ kiln_status kiln__jit_create(const kiln_options *options, bool simulated, int dr
     made->driver_version = driver_version;
     pthread_mutex_init(&made->lock, NULL);
     const kiln_status status = set_up(made, options, simulated);
-    if (status == KILN_OK) *jit = made;
-    else kiln__jit_destroy(made);
+    if (status == KILN_OK)
+        *jit = made;
+    else
+        kiln__jit_destroy(made);
     return status;
 }
 
@@ -168,13 +171,14 @@ static kiln_status from_cache_or_compiler(kiln__jit *jit, int capability, kiln__
 }
 
 /* As a last resort, PTX will do, and so will the user's own kernel as it was when it was bundled. One of kiln's that
- * has changed since would be given arguments that it does not expect. `match->entry` is good only as a flag afterwards. */
+ * has changed since would be given arguments that it does not expect. `match->entry` is good only as a flag afterwards.
+ */
 static bool take_from_bundle(kiln__jit *jit, int capability, bool last_resort, kiln__entry *entry, kiln__match *match)
 {
     pthread_mutex_lock(&jit->lock);
     *match = kiln__bundle_find(&jit->bundle, entry, capability);
-    const bool taken = match->entry && (last_resort ? match->current || kiln__entry_is_own(entry)
-                                                    : match->current && match->native);
+    const bool taken =
+        match->entry && (last_resort ? match->current || kiln__entry_is_own(entry) : match->current && match->native);
     if (taken) {
         kiln__entry_copy(entry, match->entry, PART_SOURCE, PART_COUNT);
         if (!match->native) kiln__text_free(&entry->part[PART_CUBIN]);
@@ -201,8 +205,10 @@ kiln_status kiln__jit_get(kiln__jit *jit, int capability, kiln__entry *entry, ch
 
     const char *name = kiln__part_text(entry, PART_NAME);
     if (match.entry)
-        return KILN_FAIL(status, "the bundle's %s is from another version of kiln; run `kiln bundle --update` on the "
-                                 "file. It cannot be compiled here: %s", name, kiln_last_error());
+        return KILN_FAIL(status,
+                         "the bundle's %s is from another version of kiln; run `kiln bundle --update` on the "
+                         "file. It cannot be compiled here: %s",
+                         name, kiln_last_error());
     return KILN_FAIL(status, "no bundle holds %s for sm_%d; add it with `kiln bundle`. It cannot be compiled here: %s",
                      name, capability, kiln_last_error());
 }

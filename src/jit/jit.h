@@ -13,7 +13,7 @@ typedef struct {
     kiln__logger logger;
     kiln__cache cache;
     kiln__nvrtc_file file;
-    kiln__failure missing; /* why there is no `file`; it matters only once a kernel is needed */
+    kiln__failure missing;  /* why there is no `file`; it matters only once a kernel is needed */
     char toolkit[PATH_MAX]; /* its include folder, or "" */
 
     pthread_mutex_t lock; /* guards the rest */

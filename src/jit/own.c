@@ -24,7 +24,7 @@ static kiln_status add_option(kiln__text *lines, const char *text)
     KILN_TRY(check_line("option", text));
     const char *bare = text + strspn(text, " \t");
     bare += strncmp(bare, "--", 2) == 0;
-    for (int i = 0; i < KILN_COUNT_OF(barred_options) ; i++)
+    for (int i = 0; i < KILN_COUNT_OF(barred_options); i++)
         if (strncmp(bare, barred_options[i].prefix, strlen(barred_options[i].prefix)) == 0)
             return KILN_BAD_ARG("the option %s is not allowed: %s", text, barred_options[i].remedy);
     kiln__text_format(lines, "%s\n", text);
@@ -40,17 +40,20 @@ static void add_clean_section(kiln__text *recipe, const char *name, const char *
     kiln__text_free(&clean);
 }
 
-/* The defines go at the head of the source. As options they would reach NVRTC's own header too, which T=float breaks. */
+/* The defines go at the head of the source. As options they would reach NVRTC's own header too, which T=float breaks.
+ */
 static kiln_status gather(const kiln_kernel_desc *desc, const char *source, const char *toolkit, kiln__text *sections)
 {
     kiln__text whole = {0};
     for (const char *const *define = desc->defines; define && *define; define++) {
         const int length = (int)strcspn(*define, "=");
-        kiln__text_format(&whole, "#define %.*s %s\n#line 1\n", length, *define, (*define)[length] ? *define + length + 1 : "1");
+        kiln__text_format(&whole, "#define %.*s %s\n#line 1\n", length, *define,
+                          (*define)[length] ? *define + length + 1 : "1");
     }
     kiln__add_clean_source(&whole, source);
     const kiln__search search = {desc->path, desc->headers, desc->include_paths, toolkit};
-    const kiln_status status = whole.failed ? KILN_NO_HOST_MEMORY() : kiln__gather_source(sections, kiln__string(&whole), &search);
+    const kiln_status status =
+        whole.failed ? KILN_NO_HOST_MEMORY() : kiln__gather_source(sections, kiln__string(&whole), &search);
     kiln__text_free(&whole);
     return status;
 }
@@ -82,7 +85,8 @@ kiln_status kiln__describe_own(const kiln_kernel_desc *desc, const char *toolkit
 {
     KILN_REQUIRE(desc);
     KILN_TRY(kiln__check_reserved("desc", desc->reserved, sizeof desc->reserved));
-    if (!desc->name || !*desc->name) return KILN_BAD_ARG("desc.name is not set; name a __global__ function of the source");
+    if (!desc->name || !*desc->name)
+        return KILN_BAD_ARG("desc.name is not set; name a __global__ function of the source");
     if (!desc->source == !desc->path) return KILN_BAD_ARG("set one of desc.source and desc.path");
     kiln__text file = {0};
     kiln_status status = desc->path ? kiln__read_source(&file, desc->path) : KILN_OK;

@@ -30,7 +30,8 @@ static found_file *files_of(const gathering *g, size_t *count)
 
 static kiln_status too_large(const char *what)
 {
-    return KILN_BAD_ARG("%s is larger than the limit of %ld MiB for a kernel's source", what, KILN_MAX_SOURCE_BYTES >> 20);
+    return KILN_BAD_ARG("%s is larger than the limit of %ld MiB for a kernel's source", what,
+                        KILN_MAX_SOURCE_BYTES >> 20);
 }
 
 kiln_status kiln__read_source(kiln__text *text, const char *path)
@@ -70,8 +71,8 @@ static bool in_folder(const char *folder, size_t length, const char *below, cons
 }
 
 /* On success `*file` is set, with its path in `path`. */
-static bool resolve(const kiln__search *search, const found_file *from, bool quoted, const char *name,
-                    found_file *file, char path[PATH_MAX])
+static bool resolve(const kiln__search *search, const found_file *from, bool quoted, const char *name, found_file *file,
+                    char path[PATH_MAX])
 {
     *file = (found_file){.text = from->is_template ? NULL : in_memory(search->headers, name), .path = path};
     if (!file->text && !from->is_template) {
@@ -110,8 +111,10 @@ static size_t enlist(gathering *g, found_file file)
 /* Two files may have one name, so the compiler knows all but kiln's own by number. */
 static void name_for_compiler(const found_file *file, size_t index, char name[64])
 {
-    if (index == 0 || file->is_template) snprintf(name, 64, "%.63s", index == 0 ? MAIN_FILE : file->path);
-    else snprintf(name, 64, "header-%zu.h", index);
+    if (index == 0 || file->is_template)
+        snprintf(name, 64, "%.63s", index == 0 ? MAIN_FILE : file->path);
+    else
+        snprintf(name, 64, "header-%zu.h", index);
 }
 
 /* If `line` is an #include of a file by name, finds that name with its quotes or brackets. */
@@ -131,7 +134,8 @@ static void add_line_mark(kiln__text *out, const char *path)
 {
     const char *slash = strrchr(path, '/');
     kiln__text_format(out, "#line 1 \"");
-    for (const char *at = slash ? slash + 1 : path; *at; at++) kiln__text_add(out, strchr("\"\\\r\n", *at) ? "_" : at, 1);
+    for (const char *at = slash ? slash + 1 : path; *at; at++)
+        kiln__text_add(out, strchr("\"\\\r\n", *at) ? "_" : at, 1);
     kiln__text_format(out, "\"\n");
 }
 

@@ -23,7 +23,8 @@ kiln_status kiln__check_tuning_name(const char *what, const char *name, bool is_
         fits = is_identifier ? (*at < 128 && isalnum(*at)) || *at == '_' : *at >= ' ' && *at != '|';
     if (fits) return KILN_OK;
     return KILN_BAD_ARG("%s is \"%s\"; give 1 to %d %s", what, name ? name : "", KILN_TUNING_NAME_BYTES - 1,
-                        is_identifier ? "letters, digits or underscores" : "characters, with no | and no space at an end");
+                        is_identifier ? "letters, digits or underscores"
+                                      : "characters, with no | and no space at an end");
 }
 
 bool kiln__winner_value(const kiln__winner *winner, const char *name, int *value)
@@ -57,8 +58,10 @@ static const char *parse_winner(char *line, kiln__winner *winner)
     }
     int64_t number;
     if (line) return "it has more than four fields";
-    if (!copy_name(winner->device, fields[0]) || !copy_name(winner->name, fields[1])) return "a name is empty or too long";
-    if (strncmp(fields[2], "4^", 2) != 0 || !kiln__parse_count(fields[2] + 2, 31, &number)) return "its size is not 4^K";
+    if (!copy_name(winner->device, fields[0]) || !copy_name(winner->name, fields[1]))
+        return "a name is empty or too long";
+    if (strncmp(fields[2], "4^", 2) != 0 || !kiln__parse_count(fields[2] + 2, 31, &number))
+        return "its size is not 4^K";
     winner->size_class = (int)number;
     winner->count = 0;
     for (char *value = strtok_r(fields[3], BLANKS, &rest); value; value = strtok_r(NULL, BLANKS, &rest)) {
@@ -90,11 +93,14 @@ static bool next_line(kiln__span *rest, file_line *line)
     *rest = (kiln__span){rest->data + taken, rest->length - taken};
 
     char copy[LINE_BYTES] = "";
-    if (length >= sizeof copy || memchr(line->text.data, 0, length)) line->damage = "it is too long, or not UTF-8";
-    else memcpy(copy, line->text.data, length);
+    if (length >= sizeof copy || memchr(line->text.data, 0, length))
+        line->damage = "it is too long, or not UTF-8";
+    else
+        memcpy(copy, line->text.data, length);
     char *text = trimmed(strncmp(copy, "\xEF\xBB\xBF", 3) == 0 ? copy + 3 : copy);
     if (!*text || *text == '#') return true;
-    if (strncmp(text, HEADING, strlen(HEADING)) == 0 && kiln__parse_count(text + strlen(HEADING), INT_MAX, &line->version))
+    if (strncmp(text, HEADING, strlen(HEADING)) == 0 &&
+        kiln__parse_count(text + strlen(HEADING), INT_MAX, &line->version))
         return true;
     line->version = 0;
     line->damage = parse_winner(text, &line->winner);
@@ -122,7 +128,8 @@ int kiln__read_tuning(kiln__span file, const char *path, const kiln__logger *log
     for (int number = 1; next_line(&file, &line); number++) {
         const char *damage = line.is_winner ? visit(user, &line.winner) : line.damage;
         damaged += damage != NULL;
-        if (damage && logger) kiln__log(logger, KILN_LOG_COMPILES, "line %d of %s is skipped: %s", number, path, damage);
+        if (damage && logger)
+            kiln__log(logger, KILN_LOG_COMPILES, "line %d of %s is skipped: %s", number, path, damage);
     }
     return damaged;
 }
@@ -138,7 +145,8 @@ void kiln__add_winner(kiln__text *out, kiln__span file, const kiln__winner *winn
         kiln__text_add(out, "\n", 1);
     }
     kiln__text_format(out, "%s | %s | 4^%d |", winner->device, winner->name, winner->size_class);
-    for (int i = 0; i < winner->count; i++) kiln__text_format(out, " %s=%d", winner->params[i].name, winner->params[i].value);
+    for (int i = 0; i < winner->count; i++)
+        kiln__text_format(out, " %s=%d", winner->params[i].name, winner->params[i].value);
     kiln__text_add(out, "\n", 1);
 }
 

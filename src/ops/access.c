@@ -9,7 +9,8 @@ int kiln__widest(const kiln__layout *layout, int most)
 {
     int bytes = 1;
     for (int i = 0; i < layout->count; i++)
-        if (kiln__in_memory(&layout->operand[i])) bytes = (int)max64(bytes, kiln__dtype_bytes(layout->operand[i].dtype));
+        if (kiln__in_memory(&layout->operand[i]))
+            bytes = (int)max64(bytes, kiln__dtype_bytes(layout->operand[i].dtype));
     return (int)min64(KILN_ACCESS_BYTES / bytes, most ? most : KILN_ACCESS_BYTES);
 }
 
@@ -41,7 +42,8 @@ static kiln__packing packing_for(const kiln__layout *layout, const kiln__operand
 static bool is_aligned(const kiln__layout *layout, const kiln__operand *operand, const kiln__packing *packing)
 {
     bool aligned = phase_of(operand, packing->width) == packing->phase;
-    for (int k = 1; k < layout->rank; k++) aligned &= (operand->view.stride[k] & (packing->width - 1)) == packing->phase_step[k];
+    for (int k = 1; k < layout->rank; k++)
+        aligned &= (operand->view.stride[k] & (packing->width - 1)) == packing->phase_step[k];
     return aligned;
 }
 
@@ -69,7 +71,8 @@ kiln__packing kiln__choose_access(kiln__layout *layout, int anchor, int width, i
     if (!leader || leader->view.stride[0] != 1) width = 1;
     if (kiln__writes_bits(layout)) phased = 0;
     kiln__packing packing = packing_for(layout, leader, width, phased);
-    while (packing.width > 1 && has_short_rows(layout, packing.width) && packing.packs * packing.width != layout->extent[0])
+    while (packing.width > 1 && has_short_rows(layout, packing.width) &&
+           packing.packs * packing.width != layout->extent[0])
         packing = packing_for(layout, leader, packing.width / 2, phased);
     for (int i = 0; i < layout->count; i++) layout->operand[i].access = access_of(layout, i, &packing);
     return packing;
@@ -110,7 +113,8 @@ int kiln__pack_bytes(const kiln__layout *layout, int width)
         const kiln__operand *operand = &layout->operand[i];
         const int bits = operand->access == ACCESS_WORDS ? 32 : kiln__dtypes[operand->dtype].bits;
         bool repeats = operand->access <= ACCESS_REPEATED;
-        for (int k = 1; k < layout->rank && i >= layout->outputs; k++) repeats |= layout->extent[k] > 1 && operand->view.stride[k] == 0;
+        for (int k = 1; k < layout->rank && i >= layout->outputs; k++)
+            repeats |= layout->extent[k] > 1 && operand->view.stride[k] == 0;
         if (!repeats) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
     }
     return (int)max64(loaded ? loaded : stored, 1);

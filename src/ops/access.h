@@ -3,7 +3,8 @@
 
 #include "ops/layout.h"
 
-/* Packs start where the anchor's addresses are aligned: `phase` elements before its first, plus a step for each axis. */
+/* Packs start where the anchor's addresses are aligned: `phase` elements before its first, plus a step for each axis.
+ */
 typedef struct {
     int width, phase, phase_step[KILN_KERNEL_AXES];
     int64_t packs; /* in a row */
@@ -19,7 +20,8 @@ kiln__access kiln__general_access(kiln__access access, kiln_dtype t, bool is_out
 kiln__packing kiln__choose_general_access(kiln__layout *layout);
 /* If every operand from `first` on has contiguous bits on axis 0, makes that an axis of 32-bit words. */
 bool kiln__choose_words(kiln__layout *layout, int first, kiln__packing *packing);
-/* The bytes that a thread loads for one pack, or stores if it loads none. What is broadcast comes from a cache, and does not count. */
+/* The bytes that a thread loads for one pack, or stores if it loads none. What is broadcast comes from a cache, and
+ * does not count. */
 int kiln__pack_bytes(const kiln__layout *layout, int width);
 /* The kernel's parameter for `rank` axes from `first` on. If that is 0, its first axis counts packs. */
 void kiln__set_packed_axes(kiln__axes_param *axes, const kiln__layout *layout, const kiln__packing *packing, int first,

@@ -4,7 +4,6 @@
 #include "ops/overlap.h"
 #include "ops/site.h"
 #include "runtime/memory.h"
-int hack[4] = {4, 0, 264};
 
 enum {
     BYTES_IN_FLIGHT = 128, /* for each thread: compress. A large tile pays for its wait on the earlier ones */
@@ -19,14 +18,17 @@ static kiln__key plan(const kiln__site *site, kiln__pass *pass, kiln__axes_param
     kiln__simplify(layout, -1);
     kiln__pad(layout, site->general ? KILN_MAX_AXES : kiln__kernel_rank(layout->rank));
     /* What a thread keeps is staged in shared memory, in out's type. */
-    const int width = (int)min64(kiln__widest(layout, site->width), KILN_ACCESS_BYTES / kiln__dtype_bytes(params->result));
-    const kiln__packing packing = site->general ? kiln__choose_general_access(layout)
-                                                : kiln__choose_access(layout, kiln__heaviest_input(layout), width, layout->rank);
+    const int width =
+        (int)min64(kiln__widest(layout, site->width), KILN_ACCESS_BYTES / kiln__dtype_bytes(params->result));
+    const kiln__packing packing = site->general
+                                      ? kiln__choose_general_access(layout)
+                                      : kiln__choose_access(layout, kiln__heaviest_input(layout), width, layout->rank);
     params->width = (uint8_t)packing.width;
-    params->unroll = (uint8_t)min64(MOST_UNROLL / layout->rank, floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
+    params->unroll = (uint8_t)min64(MOST_UNROLL / layout->rank,
+                                    floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
     params->warps = KILN_DEFAULT_BLOCK / KILN_WARP;
     params->rank = (uint8_t)layout->rank;
-    if (hack[3]) params->unroll = hack[3] % 100, params->warps = hack[3] / 100; params->reduction = hack[1]; /* HACK */
+
     kiln__set_packed_axes(axes, layout, &packing, 0, layout->rank);
     return kiln__pass_key(pass, site->general);
 }
@@ -45,43 +47,59 @@ static kiln_status run(kiln_stream *s, kiln__pass *pass, const kiln_array *out, 
     kiln_status status;
     if (!kiln__get_ready(s, &key, &status)) return status;
 
-    CUdeviceptr ticket = 0, progress = 0;
-    if (!s->options.dry_run) KILN_TRY(kiln__scratch(s, &ticket, &progress));
-    kiln__queue_param queue = {0, ticket, progress, (uintptr_t)count->data, (uintptr_t)out->data, out->strides[0], out->shape[0], hack[2]};
+    kiln__scratch scratch = {0};
+    if (!s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
+    kiln__queue_param queue = {0,
+                               scratch.tickets,
+                               scratch.space,
+                               (uintptr_t)count->data,
+                               (uintptr_t)out->data,
+                               out->strides[0],
+                               out->shape[0],
+                               site.device->sm_count / 2 /* compress */};
     void *arguments[3 + KILN_MAX_OPERANDS] = {&queue, &axes};
     kiln__list_operands(&pass->layout, 0, arguments + 2);
     const unsigned block = pass->params.warps * KILN_WARP;
-    for (const int64_t tiles = ceil_div(axes.count, (int64_t)block * pass->params.unroll); queue.first_tile < tiles; queue.first_tile += TILES_IN_A_LAUNCH) {
+    for (const int64_t tiles = ceil_div(axes.count, (int64_t)block * pass->params.unroll); queue.first_tile < tiles;
+         queue.first_tile += TILES_IN_A_LAUNCH) {
         const int64_t grid = min64(tiles - queue.first_tile, TILES_IN_A_LAUNCH);
-        KILN_TRY(clear(s, progress, grid * (int64_t)sizeof(uint64_t)));
-        KILN_TRY(kiln__launch(s, &(kiln__launch_shape){{(unsigned)grid, 1, 1}, {block, 1, 1}, 0, pass->params.width}, arguments));
+        KILN_TRY(clear(s, scratch.space, grid * (int64_t)sizeof(uint64_t)));
+        KILN_TRY(kiln__launch(s, &(kiln__launch_shape){{(unsigned)grid, 1, 1}, {block, 1, 1}, 0, pass->params.width},
+                              arguments));
     }
     return KILN_OK;
 }
 
-static kiln_status check_outputs(const kiln_stream *s, const kiln_array *out, const kiln_array *count, const kiln__inputs *inputs)
+static kiln_status check_outputs(const kiln_stream *s, const kiln_array *out, const kiln_array *count,
+                                 const kiln__inputs *inputs)
 {
     if (out->dtype == KILN_BIT) return KILN_BAD_ARG("a compression cannot write bits; make out KILN_BOOL");
     KILN_TRY(kiln__check_output(s, "out", out));
     KILN_TRY(kiln__check_output(s, "the count", count));
     if (out->ndim != 1) return KILN_BAD_ARG("out is %s, but must be a vector", KILN_SHOWN(out));
     if (count->dtype != KILN_I64 || kiln__element_count(count) != 1)
-        return KILN_BAD_ARG("the count is %s of %s, but must be one KILN_I64", KILN_SHOWN(count), kiln_dtype_name(count->dtype));
+        return KILN_BAD_ARG("the count is %s of %s, but must be one KILN_I64", KILN_SHOWN(count),
+                            kiln_dtype_name(count->dtype));
     KILN_TRY(kiln__check_apart("out", out, "the count", count, false));
     KILN_TRY(kiln__check_inputs_apart(inputs, "out", out, false));
     return kiln__check_inputs_apart(inputs, "the count", count, false);
 }
 
-static kiln_status check_types(const kiln_array *out, const kiln_array *whole, const kiln__inputs *inputs, bool positions)
+static kiln_status check_types(const kiln_array *out, const kiln_array *whole, const kiln__inputs *inputs,
+                               bool positions)
 {
     const kiln_array last = kiln_int(max64(kiln__element_count(whole) - 1, 0));
     if (positions && (kiln__dtypes[out->dtype].kind != KIND_INTEGER || !kiln__scalar_fits(&last, out->dtype)))
-        return KILN_BAD_ARG("out is %s, which cannot hold every position in %s; use KILN_I64", kiln_dtype_name(out->dtype), KILN_SHOWN(whole));
+        return KILN_BAD_ARG("out is %s, which cannot hold every position in %s; use KILN_I64",
+                            kiln_dtype_name(out->dtype), KILN_SHOWN(whole));
     if (positions) return KILN_OK;
-    if (inputs->expr && inputs->expr->outputs) return KILN_BAD_ARG("the expression names outputs, but a compression takes a condition");
+    if (inputs->expr && inputs->expr->outputs)
+        return KILN_BAD_ARG("the expression names outputs, but a compression takes a condition");
     if (!inputs->expr && kiln__dtypes[inputs->in[1].dtype].kind != KIND_MASK)
-        return KILN_BAD_ARG("mask is %s, but must be KILN_BOOL or KILN_BIT; kiln_map_compress takes a condition", kiln_dtype_name(inputs->in[1].dtype));
-    if (kiln__is_scalar(inputs->in)) return KILN_BAD_ARG("%s is a scalar, but it is the array to keep elements of", kiln__input_name(inputs, 0));
+        return KILN_BAD_ARG("mask is %s, but must be KILN_BOOL or KILN_BIT; kiln_map_compress takes a condition",
+                            kiln_dtype_name(inputs->in[1].dtype));
+    if (kiln__is_scalar(inputs->in))
+        return KILN_BAD_ARG("%s is a scalar, but it is the array to keep elements of", kiln__input_name(inputs, 0));
     return kiln__check_kind(inputs->in->dtype, out->dtype);
 }
 
@@ -102,7 +120,8 @@ kiln_status kiln__compress(kiln_stream *s, const kiln_array *out, const kiln_arr
     return run(s, &pass, out, count);
 }
 
-static kiln_status map_compress(kiln_stream *s, const kiln_array *out, const kiln_array *selected, const char *code, int count, const kiln_array *in)
+static kiln_status map_compress(kiln_stream *s, const kiln_array *out, const kiln_array *selected, const char *code,
+                                int count, const kiln_array *in)
 {
     kiln_expr expr;
     KILN_TRY(kiln__plain_expr(code, &expr));
@@ -122,12 +141,14 @@ kiln_status kiln_nonzero(kiln_stream *s, kiln_array out, kiln_array count, kiln_
     return KILN_BUILT_IN(s, kiln__compress(s, &out, &count, &(kiln__inputs){OP_SECOND, NULL, 1, &a, names}));
 }
 
-kiln_status kiln_map_compress(kiln_stream *s, kiln_array out, kiln_array selected, const char *expr, int count, const kiln_array *in)
+kiln_status kiln_map_compress(kiln_stream *s, kiln_array out, kiln_array selected, const char *expr, int count,
+                              const kiln_array *in)
 {
     return KILN_BUILT_IN(s, map_compress(s, &out, &selected, expr, count, in));
 }
 
-kiln_status kiln_apply_compress(kiln_stream *s, kiln_array out, kiln_array selected, const kiln_expr *expr, int count, const kiln_array *in)
+kiln_status kiln_apply_compress(kiln_stream *s, kiln_array out, kiln_array selected, const kiln_expr *expr, int count,
+                                const kiln_array *in)
 {
     return KILN_BUILT_IN(s, kiln__compress(s, &out, &selected, &(kiln__inputs){OP_EXPR, expr, count, in, NULL}));
 }

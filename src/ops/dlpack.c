@@ -42,8 +42,9 @@ static kiln_status describe(const kiln_context *ctx, tensor *dl_tensor, kiln_arr
     KILN_TRY(kiln__check_view("a", a));
     if (kiln__is_scalar(a) || a->dtype == KILN_BIT)
         return KILN_BAD_ARG("DLPack cannot describe a scalar or bits; kiln_copy it to an array of another type first");
-    *dl_tensor = (tensor){a->data, DEVICE_CUDA, ctx->ordinal, a->ndim, code_of(a->dtype),
-                          (uint8_t)kiln__dtypes[a->dtype].bits, 1, a->shape, a->strides, 0};
+    *dl_tensor =
+        (tensor){a->data, DEVICE_CUDA, ctx->ordinal, a->ndim, code_of(a->dtype), (uint8_t)kiln__dtypes[a->dtype].bits,
+                 1,       a->shape,    a->strides,   0};
     return KILN_OK;
 }
 

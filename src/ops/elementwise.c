@@ -30,16 +30,19 @@ static kiln_status type_arithmetic(const kiln__inputs *inputs, kiln_dtype out, t
     /* No integer holds both a u64 and a signed type, and a float would round them. */
     const bool rounds = kiln__dtypes[wider].kind > kiln__dtypes[out].kind;
     *types = (typing){result, !rounds ? wider : kiln__dtypes[result].is_signed ? KILN_I64 : KILN_U64};
-    if (inputs->op == OP_SUB && is_mask(wider)) return KILN_BAD_ARG("masks cannot be subtracted; use kiln_xor, or an integer out");
+    if (inputs->op == OP_SUB && is_mask(wider))
+        return KILN_BAD_ARG("masks cannot be subtracted; use kiln_xor, or an integer out");
     return KILN_OK;
 }
 
 static kiln_status type_comparison(const kiln__inputs *inputs, kiln_dtype out, typing *types)
 {
-    if (!is_mask(out)) return KILN_BAD_ARG("out is %s, but a comparison writes KILN_BOOL or KILN_BIT", kiln_dtype_name(out));
+    if (!is_mask(out))
+        return KILN_BAD_ARG("out is %s, but a comparison writes KILN_BOOL or KILN_BIT", kiln_dtype_name(out));
     const kiln_array *a = &inputs->in[0], *b = &inputs->in[1];
     const kiln_dtype promoted = kiln__promoted_type(inputs, 0);
-    const bool fit = (!kiln__is_scalar(a) || kiln__scalar_fits(a, promoted)) && (!kiln__is_scalar(b) || kiln__scalar_fits(b, promoted));
+    const bool fit = (!kiln__is_scalar(a) || kiln__scalar_fits(a, promoted)) &&
+                     (!kiln__is_scalar(b) || kiln__scalar_fits(b, promoted));
     *types = fit ? (typing){promoted, promoted} : (typing){0, kiln__promote(a->dtype, b->dtype)};
     const bool integers = kiln__dtypes[a->dtype].kind != KIND_FLOAT && kiln__dtypes[b->dtype].kind != KIND_FLOAT;
     const bool weak = fit && (kiln__is_scalar(a) || kiln__is_scalar(b));
@@ -67,7 +70,8 @@ static kiln_status choose_types(const kiln__inputs *inputs, const kiln_array *ou
     if (op != OP_COPY && op != OP_FILL) return KILN_OK;
     types->scalars = out->dtype;
     if (kiln__is_scalar(a)) return KILN_OK;
-    return op == OP_FILL ? KILN_BAD_ARG("`value` is an array; pass a scalar, or use kiln_copy") : kiln__check_kind(a->dtype, out->dtype);
+    return op == OP_FILL ? KILN_BAD_ARG("`value` is an array; pass a scalar, or use kiln_copy")
+                         : kiln__check_kind(a->dtype, out->dtype);
 }
 
 static kiln_status check_outputs(const kiln_stream *s, int out_count, const kiln_array *out, const kiln__inputs *inputs)
@@ -80,7 +84,8 @@ static kiln_status check_outputs(const kiln_stream *s, int out_count, const kiln
         const char *name = kiln__output_name(i);
         KILN_TRY(kiln__check_output(s, name, &out[i]));
         if (out[i].ndim != out->ndim || memcmp(out[i].shape, out->shape, (size_t)out->ndim * sizeof *out->shape) != 0)
-            return KILN_BAD_ARG("%s is %s, but out[0] is %s; the outputs must have one shape", name, KILN_SHOWN(&out[i]), KILN_SHOWN(out));
+            return KILN_BAD_ARG("%s is %s, but out[0] is %s; the outputs must have one shape", name,
+                                KILN_SHOWN(&out[i]), KILN_SHOWN(out));
         for (int j = 0; j < i; j++) {
             KILN_TRY(kiln__check_apart(name, &out[i], kiln__output_name(j), &out[j], false));
             KILN_TRY(kiln__check_apart(kiln__output_name(j), &out[j], name, &out[i], false));
@@ -101,7 +106,8 @@ static kiln_status begin_map(kiln__pass *pass, int out_count, const kiln_array *
 kiln_status kiln__elementwise(kiln_stream *s, int out_count, const kiln_array *out, const kiln__inputs *inputs)
 {
     const int named = inputs->expr && inputs->expr->outputs ? inputs->expr->outputs : 1;
-    if (out_count != named) return KILN_BAD_ARG("the expression has %d outputs, but `out_count` is %d", named, out_count);
+    if (out_count != named)
+        return KILN_BAD_ARG("the expression has %d outputs, but `out_count` is %d", named, out_count);
     KILN_REQUIRE(out);
     KILN_TRY(kiln__check_inputs(s, inputs, out_count));
     KILN_TRY(check_outputs(s, out_count, out, inputs));
@@ -121,7 +127,8 @@ static kiln_status spread_take(const kiln_array *out, const kiln_array *a, int a
                                kiln_array *index_at, kiln_array *source_at)
 {
     const int ndim = a->ndim - 1 + indices->ndim;
-    if (ndim > KILN_MAX_AXES) return KILN_BAD_ARG("the result would have %d axes, and the limit is %d", ndim, KILN_MAX_AXES);
+    if (ndim > KILN_MAX_AXES)
+        return KILN_BAD_ARG("the result would have %d axes, and the limit is %d", ndim, KILN_MAX_AXES);
     *index_at = (kiln_array){.data = indices->data, .dtype = indices->dtype, .ndim = ndim};
     *source_at = (kiln_array){.dtype = KILN_I64, .ndim = ndim, .bit_offset = a->bit_offset};
     for (int k = 0; k < ndim; k++) {
@@ -131,8 +138,10 @@ static kiln_status spread_take(const kiln_array *out, const kiln_array *a, int a
         index_at->shape[k] = source_at->shape[k] = from->shape[j];
         (taken ? index_at : source_at)->strides[k] = from->strides[j];
     }
-    if (out->ndim == ndim && memcmp(out->shape, index_at->shape, (size_t)ndim * sizeof *out->shape) == 0) return KILN_OK;
-    return KILN_BAD_ARG("out is %s, but these indices along axis %d of a give %s", KILN_SHOWN(out), axis, KILN_SHOWN(index_at));
+    if (out->ndim == ndim && memcmp(out->shape, index_at->shape, (size_t)ndim * sizeof *out->shape) == 0)
+        return KILN_OK;
+    return KILN_BAD_ARG("out is %s, but these indices along axis %d of a give %s", KILN_SHOWN(out), axis,
+                        KILN_SHOWN(index_at));
 }
 
 kiln_status kiln__take(kiln_stream *s, const kiln_array *out, const kiln_array *a, int axis, const kiln_array *indices)
@@ -142,7 +151,8 @@ kiln_status kiln__take(kiln_stream *s, const kiln_array *out, const kiln_array *
     KILN_TRY(kiln__check_memory(s, "indices", indices));
     KILN_TRY(kiln__check_kind(a->dtype, out->dtype));
     if (kiln__dtypes[indices->dtype].kind != KIND_INTEGER)
-        return KILN_BAD_ARG("indices are %s, but must be integers; for a mask, use kiln_compress", kiln_dtype_name(indices->dtype));
+        return KILN_BAD_ARG("indices are %s, but must be integers; for a mask, use kiln_compress",
+                            kiln_dtype_name(indices->dtype));
     if (axis < -a->ndim || axis >= a->ndim) return KILN_BAD_ARG("`axis` is %d, but a has %d axes", axis, a->ndim);
     if (axis < 0) axis += a->ndim;
     kiln_array index_at, source_at;
@@ -261,7 +271,8 @@ kiln_status kiln_select(kiln_stream *s, kiln_array out, kiln_array mask, kiln_ar
 
 kiln_status kiln_compare(kiln_stream *s, kiln_array out, kiln_array a, kiln_comparison op, kiln_array b)
 {
-    if ((unsigned)op > KILN_NE) return KILN_OPERATION(s, KILN_BAD_ARG("`op` is %d; give KILN_GT or one of its kin", (int)op));
+    if ((unsigned)op > KILN_NE)
+        return KILN_OPERATION(s, KILN_BAD_ARG("`op` is %d; give KILN_GT or one of its kin", (int)op));
     return OPERATE((kiln__op)op, a, b);
 }
 
@@ -275,7 +286,8 @@ kiln_status kiln_map(kiln_stream *s, kiln_array out, const char *expr, int count
     return KILN_BUILT_IN(s, map(s, &out, expr, count, in));
 }
 
-kiln_status kiln_apply(kiln_stream *s, int out_count, const kiln_array *out, const kiln_expr *expr, int count, const kiln_array *in)
+kiln_status kiln_apply(kiln_stream *s, int out_count, const kiln_array *out, const kiln_expr *expr, int count,
+                       const kiln_array *in)
 {
     return KILN_BUILT_IN(s, kiln__elementwise(s, out_count, out, &(kiln__inputs){OP_EXPR, expr, count, in, NULL}));
 }

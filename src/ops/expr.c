@@ -9,7 +9,8 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
 #define BLANKS " \t\r\n"
 
-const char *const kiln__expr_text_names[TEXT_COUNT] = {"code", "inputs", "outputs", "index", "preamble", "combine", "identity"};
+const char *const kiln__expr_text_names[TEXT_COUNT] = {"code",     "inputs",  "outputs", "index",
+                                                       "preamble", "combine", "identity"};
 
 /* Takes a name off the list. It is empty at the end, and at anything else. */
 static kiln__span next_name(const char **list)
@@ -28,7 +29,8 @@ static kiln_status count_names(kiln_expr *expr)
         const char *list = expr->text[t];
         if (!list) continue;
         for (kiln__span name = next_name(&list); name.length; name = next_name(&list), counts[t]++) {
-            if (total == KILN_MAX_OPERANDS) return KILN_BAD_ARG("there are more than %d names, which is the limit", KILN_MAX_OPERANDS);
+            if (total == KILN_MAX_OPERANDS)
+                return KILN_BAD_ARG("there are more than %d names, which is the limit", KILN_MAX_OPERANDS);
             for (int i = 0; i < total; i++)
                 if (names[i].length == name.length && memcmp(names[i].data, name.data, name.length) == 0)
                     return KILN_BAD_ARG("the name %.*s is given twice", (int)name.length, name.data);
@@ -46,14 +48,17 @@ static kiln_status count_names(kiln_expr *expr)
 kiln_status kiln__finish_expr(kiln_expr *expr)
 {
     const char *code = expr->text[TEXT_CODE];
-    if (!code || !code[strspn(code, BLANKS)]) return KILN_BAD_ARG("the expression is NULL or empty; give one, such as \"a*b + c\"");
-    if (!expr->text[TEXT_COMBINE] != !expr->text[TEXT_IDENTITY]) return KILN_BAD_ARG("give desc.combine and desc.identity together");
+    if (!code || !code[strspn(code, BLANKS)])
+        return KILN_BAD_ARG("the expression is NULL or empty; give one, such as \"a*b + c\"");
+    if (!expr->text[TEXT_COMBINE] != !expr->text[TEXT_IDENTITY])
+        return KILN_BAD_ARG("give desc.combine and desc.identity together");
     kiln__hash hashes[TEXT_COUNT] = {0};
     for (int t = 0; t < TEXT_COUNT; t++) {
         if (!expr->text[t]) continue;
         const size_t length = strnlen(expr->text[t], KILN_MAX_SOURCE_BYTES);
         if (length == KILN_MAX_SOURCE_BYTES)
-            return KILN_BAD_ARG("the %s is longer than the limit of %ld MiB", kiln__expr_text_names[t], KILN_MAX_SOURCE_BYTES >> 20);
+            return KILN_BAD_ARG("the %s is longer than the limit of %ld MiB", kiln__expr_text_names[t],
+                                KILN_MAX_SOURCE_BYTES >> 20);
         hashes[t] = kiln__hash_of(expr->text[t], length);
     }
     expr->hash = kiln__hash_of(hashes, sizeof hashes);
@@ -84,7 +89,8 @@ static kiln_status create(const kiln_expr_desc *desc, kiln_expr **expr)
     *expr = NULL;
     KILN_REQUIRE(desc);
     KILN_TRY(kiln__check_reserved("desc", desc->reserved, sizeof desc->reserved));
-    kiln_expr given = {.text = {desc->code, desc->inputs, desc->outputs, desc->index, desc->preamble, desc->combine, desc->identity}};
+    kiln_expr given = {
+        .text = {desc->code, desc->inputs, desc->outputs, desc->index, desc->preamble, desc->combine, desc->identity}};
     KILN_TRY(kiln__finish_expr(&given));
 
     size_t bytes = sizeof given;

@@ -4,7 +4,16 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-typedef enum { TEXT_CODE, TEXT_INPUTS, TEXT_OUTPUTS, TEXT_INDEX, TEXT_PREAMBLE, TEXT_COMBINE, TEXT_IDENTITY, TEXT_COUNT } kiln__expr_text;
+typedef enum {
+    TEXT_CODE,
+    TEXT_INPUTS,
+    TEXT_OUTPUTS,
+    TEXT_INDEX,
+    TEXT_PREAMBLE,
+    TEXT_COMBINE,
+    TEXT_IDENTITY,
+    TEXT_COUNT
+} kiln__expr_text;
 
 /* As in kiln_expr_desc, and in recipes. */
 extern const char *const kiln__expr_text_names[TEXT_COUNT];

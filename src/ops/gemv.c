@@ -18,8 +18,9 @@ static kiln_status check_length(const char *name, const kiln_array *v, int64_t w
 {
     const int64_t length = v->shape[v->ndim - 1];
     if (length == wanted) return KILN_OK;
-    return KILN_BAD_ARG("A is %" PRId64 " x %" PRId64 ", so %s needs %" PRId64 " elements, but it has %" PRId64 "%s", p->rows,
-                        p->cols, name, wanted, length, length == p->rows + p->cols - wanted ? ". For A' x, pass kiln_transposed(A)" : "");
+    return KILN_BAD_ARG("A is %" PRId64 " x %" PRId64 ", so %s needs %" PRId64 " elements, but it has %" PRId64 "%s",
+                        p->rows, p->cols, name, wanted, length,
+                        length == p->rows + p->cols - wanted ? ". For A' x, pass kiln_transposed(A)" : "");
 }
 
 static kiln_status add_batch(kiln__layout *batch, const char *name, kiln_array view, int own_axes)
@@ -28,7 +29,8 @@ static kiln_status add_batch(kiln__layout *batch, const char *name, kiln_array v
     return kiln__add_view(batch, name, &view, "y's");
 }
 
-kiln_status kiln__pose_gemv(const kiln_stream *s, const kiln_array *y, const kiln_array *a, const kiln_array *x, kiln__gemv_problem *p)
+kiln_status kiln__pose_gemv(const kiln_stream *s, const kiln_array *y, const kiln_array *a, const kiln_array *x,
+                            kiln__gemv_problem *p)
 {
     KILN_TRY(kiln__check_output(s, "y", y));
     KILN_TRY(kiln__check_memory(s, "A", a));
@@ -55,7 +57,8 @@ kiln_status kiln__pose_gemv(const kiln_stream *s, const kiln_array *y, const kil
     return KILN_OK;
 }
 
-kiln_status kiln__gemv(kiln_stream *s, const kiln_array *y, double alpha, const kiln_array *a, const kiln_array *x, double beta)
+kiln_status kiln__gemv(kiln_stream *s, const kiln_array *y, double alpha, const kiln_array *a, const kiln_array *x,
+                       double beta)
 {
     kiln__gemv_problem problem;
     KILN_TRY(kiln__pose_gemv(s, y, a, x, &problem));
@@ -66,7 +69,8 @@ kiln_status kiln__gemv(kiln_stream *s, const kiln_array *y, double alpha, const 
     problem.beta = beta;
     if (scales) problem.cols = 0;
 
-    const kiln__site site = kiln__site_of(s, kiln__rows_are_inner(&problem) ? TUNE_GEMV_N : TUNE_GEMV_T, kiln__gemv_bytes(&problem));
+    const kiln__site site =
+        kiln__site_of(s, kiln__rows_are_inner(&problem) ? TUNE_GEMV_N : TUNE_GEMV_T, kiln__gemv_bytes(&problem));
     const kiln__gemv_plan plan = kiln__plan_gemv(&site, &problem);
     return kiln__launch_gemv(s, &problem, &plan);
 }
@@ -97,15 +101,22 @@ static kiln_status blas_gemv(kiln_stream *s, const blas_call *c)
 {
     const char trans = (char)(c->trans | 0x20);
     if (trans != 'n' && trans != 't' && trans != 'c')
-        return KILN_BAD_ARG("`trans` is '%c' (%d); give 'N', 'T' or 'C'", c->trans >= ' ' && c->trans <= '~' ? c->trans : '?', c->trans);
-    if (c->m < 0 || c->n < 0) return KILN_BAD_ARG("`%s` is %" PRId64 "; it cannot be negative", c->m < 0 ? "m" : "n", c->m < 0 ? c->m : c->n);
-    if (c->lda < max64(c->m, 1)) return KILN_BAD_ARG("`lda` is %" PRId64 ", but must be at least 1 and at least m, which is %" PRId64, c->lda, c->m);
-    if (c->incx == 0 || c->incy == 0) return KILN_BAD_ARG("`%s` is 0; give the distance between elements, usually 1", c->incx ? "incy" : "incx");
+        return KILN_BAD_ARG("`trans` is '%c' (%d); give 'N', 'T' or 'C'",
+                            c->trans >= ' ' && c->trans <= '~' ? c->trans : '?', c->trans);
+    if (c->m < 0 || c->n < 0)
+        return KILN_BAD_ARG("`%s` is %" PRId64 "; it cannot be negative", c->m < 0 ? "m" : "n", c->m < 0 ? c->m : c->n);
+    if (c->lda < max64(c->m, 1))
+        return KILN_BAD_ARG("`lda` is %" PRId64 ", but must be at least 1 and at least m, which is %" PRId64, c->lda,
+                            c->m);
+    if (c->incx == 0 || c->incy == 0)
+        return KILN_BAD_ARG("`%s` is 0; give the distance between elements, usually 1", c->incx ? "incy" : "incx");
     if (c->m == 0 || c->n == 0 || (c->alpha == 0 && c->beta == 1)) return KILN_OK;
 
     const int64_t n = c->alpha == 0 ? 0 : trans == 'n' ? c->n : c->m; /* A and x may be NULL if they are not read */
-    const kiln_array a = trans == 'n' ? kiln_col_major(c->a, c->type, c->m, n, c->lda) : kiln_row_major(c->a, c->type, c->n, n, c->lda);
-    const kiln_array x = blas_vector(c->x, c->type, n, c->incx), y = blas_vector(c->y, c->type, trans == 'n' ? c->m : c->n, c->incy);
+    const kiln_array a =
+        trans == 'n' ? kiln_col_major(c->a, c->type, c->m, n, c->lda) : kiln_row_major(c->a, c->type, c->n, n, c->lda);
+    const kiln_array x = blas_vector(c->x, c->type, n, c->incx),
+                     y = blas_vector(c->y, c->type, trans == 'n' ? c->m : c->n, c->incy);
     return kiln__gemv(s, &y, c->alpha, &a, &x, c->beta);
 }
 

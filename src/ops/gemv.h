@@ -27,7 +27,7 @@ typedef struct {
     kiln__team team;
     int64_t slots_per_matrix;
     float retained;
-    
+
 } kiln__gemv_plan;
 
 /* Whether neighbouring rows, rather than columns, are neighbours in memory. */
@@ -41,5 +41,7 @@ kiln_status kiln__describe_gemv(const kiln__key *key, kiln__entry *entry);
 bool kiln__is_sound_gemv(const kiln__gemv_params *params);
 kiln_status kiln__launch_gemv(kiln_stream *s, const kiln__gemv_problem *problem, const kiln__gemv_plan *plan);
 
-kiln_status kiln__pose_gemv(const kiln_stream *s, const kiln_array *y, const kiln_array *a, const kiln_array *x, kiln__gemv_problem *problem);
-kiln_status kiln__gemv(kiln_stream *s, const kiln_array *y, double alpha, const kiln_array *a, const kiln_array *x, double beta);
+kiln_status kiln__pose_gemv(const kiln_stream *s, const kiln_array *y, const kiln_array *a, const kiln_array *x,
+                            kiln__gemv_problem *problem);
+kiln_status kiln__gemv(kiln_stream *s, const kiln_array *y, double alpha, const kiln_array *a, const kiln_array *x,
+                       double beta);

@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-
 void kiln__generalise_gemv(kiln__gemv_params *p)
 {
     *p = (kiln__gemv_params){p->a, p->x, p->y, .across = 1, .along = 1, .rows = 1, .unroll = 4, .rank = KILN_MAX_AXES};
@@ -26,13 +25,17 @@ kiln_status kiln__describe_gemv(const kiln__key *key, kiln__entry *entry)
                       p.along, p.rows, p.unroll, p.rank, p.retains ? "_l2" : "");
     if (p.packs) kiln__text_format(name, "_for_%dx%d", p.packs * p.across, p.steps * p.along);
 
-    
-    kiln__text_format(&source, "#include \"gemv.cu\"\nusing namespace kiln;\nextern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n"
-                      "    Team team, Product product, Axes<%d> slots, View<%d> a, View<%d> x, View<%d> y)\n{\n"
-                      "    gemv<%s, %s, %s, %d, %d, %d, %d, %s, %s, ", KILN_MAX_BLOCK, kiln__string(name), p.rank, p.rank, p.rank, p.rank,
-                      a, x, y, p.across, p.along, p.rows, p.unroll, p.wide_x ? "true" : "false", p.retains ? "true" : "false");
-    if (p.packs) kiln__text_format(&source, "FixedSize<%d, %d, %d, %d>", p.packs, p.steps, p.lane_bits, p.depth_bits);
-    else kiln__text_format(&source, "AnySize");
+    kiln__text_format(
+        &source,
+        "#include \"gemv.cu\"\nusing namespace kiln;\nextern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n"
+        "    Team team, Product product, Axes<%d> slots, View<%d> a, View<%d> x, View<%d> y)\n{\n"
+        "    gemv<%s, %s, %s, %d, %d, %d, %d, %s, %s, ",
+        KILN_MAX_BLOCK, kiln__string(name), p.rank, p.rank, p.rank, p.rank, a, x, y, p.across, p.along, p.rows,
+        p.unroll, p.wide_x ? "true" : "false", p.retains ? "true" : "false");
+    if (p.packs)
+        kiln__text_format(&source, "FixedSize<%d, %d, %d, %d>", p.packs, p.steps, p.lane_bits, p.depth_bits);
+    else
+        kiln__text_format(&source, "AnySize");
     kiln__text_format(&source, ">(team, product, slots, a, x, y);\n}\n");
     return kiln__finish_description(key, &source, entry);
 }
@@ -57,9 +60,11 @@ kiln_status kiln__launch_gemv(kiln_stream *s, const kiln__gemv_problem *problem,
     for (int k = 1; k < p->rank; k++) size[k] = k <= batch->rank ? batch->extent[k - 1] : 1;
     kiln__axes_param slots;
     kiln__set_axes(&slots, p->rank, size, 0);
-    kiln__product_param product = {problem->rows / p->across, plan->team.steps, problem->alpha, problem->beta, plan->retained};
+    kiln__product_param product = {problem->rows / p->across, plan->team.steps, problem->alpha, problem->beta,
+                                   plan->retained};
     kiln__view_param a = view_of(batch, GEMV_A, problem->row_stride * p->across, problem->col_stride);
     kiln__view_param x = view_of(batch, GEMV_X, 0, problem->x_stride), y = view_of(batch, GEMV_Y, 0, problem->y_stride);
     kiln__team_param team;
-    return kiln__launch_team(s, &plan->team,  p->across * p->along, &team, (void *[]){&team, &product, &slots, &a, &x, &y});
+    return kiln__launch_team(s, &plan->team, p->across * p->along, &team,
+                             (void *[]){&team, &product, &slots, &a, &x, &y});
 }

@@ -25,10 +25,12 @@ kiln_status kiln__check_kind(kiln_dtype from, kiln_dtype out);
 kiln_status kiln__common_shape(const kiln__inputs *inputs, kiln_array *whole);
 
 /* Starts a pass with no operands. */
-void kiln__begin_pass(kiln__pass *pass, kiln__pass_kind kind, const kiln__inputs *inputs, const kiln_array *whole, unsigned reduced);
+void kiln__begin_pass(kiln__pass *pass, kiln__pass_kind kind, const kiln__inputs *inputs, const kiln_array *whole,
+                      unsigned reduced);
 /* Adds the inputs, and the expression's index. Scalars become `scalar_type`, or stay as they are if that is 0. */
 kiln_status kiln__add_inputs(kiln__layout *layout, const kiln__inputs *inputs, kiln_dtype scalar_type);
 /* Refuses inputs that share memory with `out`. */
-kiln_status kiln__check_inputs_apart(const kiln__inputs *inputs, const char *name, const kiln_array *out, bool in_place);
+kiln_status kiln__check_inputs_apart(const kiln__inputs *inputs, const char *name, const kiln_array *out,
+                                     bool in_place);
 /* For the expression of a kiln_map call, which `*expr` then stands for. */
 kiln_status kiln__plain_expr(const char *code, kiln_expr *expr);

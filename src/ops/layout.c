@@ -13,7 +13,8 @@ kiln_status kiln__broadcast_shape(kiln_array *whole, const char *name, const kil
         const int64_t y = back <= a->ndim ? a->shape[a->ndim - back] : 1;
         if (x != y && x != 1 && y != 1)
             return KILN_BAD_ARG("%s is %s, which does not broadcast with the %s before it; from the last axis back, "
-                                "extents must be equal or 1", name, KILN_SHOWN(a), KILN_SHOWN(whole));
+                                "extents must be equal or 1",
+                                name, KILN_SHOWN(a), KILN_SHOWN(whole));
         shape[ndim - back] = x == 1 ? y : x;
     }
     *whole = kiln_view(whole, KILN_U8, ndim, shape, (const int64_t[KILN_MAX_AXES]){0});
@@ -147,8 +148,10 @@ static void turn(kiln__layout *layout, int k)
     for (int i = 0; i < layout->count; i++) {
         kiln__operand *operand = &layout->operand[i];
         const int64_t last = (layout->extent[k] - 1) * operand->view.stride[k];
-        if (operand->dtype == KILN_BIT || !kiln__in_memory(operand)) operand->view.origin += last;
-        else operand->view.data += (uint64_t)(last * kiln__dtype_bytes(operand->dtype));
+        if (operand->dtype == KILN_BIT || !kiln__in_memory(operand))
+            operand->view.origin += last;
+        else
+            operand->view.data += (uint64_t)(last * kiln__dtype_bytes(operand->dtype));
         operand->view.stride[k] = -operand->view.stride[k];
     }
 }
@@ -180,20 +183,24 @@ void kiln__simplify(kiln__layout *layout, int anchor)
         if (layout->extent[k] == 1) continue;
         if (anchor >= 0 && layout->operand[anchor].view.stride[k] < 0) turn(layout, k);
         int at = rank++;
-        for (; anchor >= 0 && at > pinned && distance(layout, anchor, order[at - 1]) > distance(layout, anchor, k); at--)
+        for (; anchor >= 0 && at > pinned && distance(layout, anchor, order[at - 1]) > distance(layout, anchor, k);
+             at--)
             order[at] = order[at - 1];
         order[at] = k;
     }
     int merged = 1;
     for (int k = 1; k < rank; k++) {
-        if (continues(layout, order[merged - 1], order[k])) layout->extent[order[merged - 1]] *= layout->extent[order[k]];
-        else order[merged++] = order[k];
+        if (continues(layout, order[merged - 1], order[k]))
+            layout->extent[order[merged - 1]] *= layout->extent[order[k]];
+        else
+            order[merged++] = order[k];
     }
     if (layout->rank > 1) kiln__arrange(layout, merged, order);
 
     for (int i = 0; i < layout->count; i++) {
         kiln__view_param *view = &layout->operand[i].view;
-        if (rank == 0) view->stride[0] = kiln__in_memory(&layout->operand[i]); /* one element needs no kernel of its own */
+        if (rank == 0)
+            view->stride[0] = kiln__in_memory(&layout->operand[i]); /* one element needs no kernel of its own */
         if (i >= layout->outputs) continue;
         view->data += (uint64_t)(view->origin / 8);
         view->origin = 0;

@@ -15,7 +15,7 @@ typedef struct {
     int rank;
     int64_t extent[KILN_KERNEL_AXES];
     bool reduced[KILN_KERNEL_AXES];
-    int count, outputs; /* the outputs come first */
+    int count, outputs;                           /* the outputs come first */
     kiln__operand operand[KILN_MAX_OPERANDS + 2]; /* a reduction adds its output and an index */
 } kiln__layout;
 

@@ -62,11 +62,13 @@ static void plan_runs(const kiln__site *site, kiln__pass *pass, kiln__map_plan *
     kiln__layout *layout = &pass->layout;
     kiln__pass_params *params = &pass->params;
     kiln__packing packing;
-    if (site->general) packing = kiln__choose_general_access(layout);
+    if (site->general)
+        packing = kiln__choose_general_access(layout);
     else if (params->op < OP_AND || params->op > OP_COPY || !kiln__choose_words(layout, 0, &packing))
         packing = kiln__choose_access(layout, 0, kiln__widest(layout, site->width), layout->rank);
     params->width = (uint8_t)packing.width;
-    const int64_t wanted = site->knobs.unroll ? site->knobs.unroll
+    const int64_t wanted =
+        site->knobs.unroll ? site->knobs.unroll
                            : min64(MOST_UNROLL, floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
     params->unroll = (uint8_t)(site->width ? 1 : min64(wanted, KILN_MAX_AXES / layout->rank));
     if (site->knobs.block) params->warps = (uint8_t)(site->knobs.block / KILN_WARP);
@@ -83,8 +85,10 @@ void kiln__plan_map(const kiln__site *site, kiln__pass *pass, kiln__map_plan *pl
     kiln__pad(layout, site->general ? KILN_MAX_AXES : kiln__kernel_rank(layout->rank));
     pass->params.rank = (uint8_t)layout->rank;
     pass->params.warps = KILN_DEFAULT_BLOCK / KILN_WARP;
-    if (axis) plan_squares(site, pass, plan);
-    else plan_runs(site, pass, plan);
+    if (axis)
+        plan_squares(site, pass, plan);
+    else
+        plan_runs(site, pass, plan);
     plan->key = kiln__pass_key(pass, site->general);
 }
 
@@ -99,14 +103,19 @@ kiln_status kiln__run_map(kiln_stream *s, kiln__pass *pass)
     if (!kiln__get_ready(s, &plan.key, &status)) return status;
 
     const int64_t threads = ceil_div(plan.axes.count, pass->params.unroll);
-    const int block = plan.shared_bytes ? KILN_TILE_BLOCK : site.knobs.block ? site.knobs.block : kiln__choose_block(s->kernel, threads, 0);
+    const int block = plan.shared_bytes  ? KILN_TILE_BLOCK
+                      : site.knobs.block ? site.knobs.block
+                                         : kiln__choose_block(s->kernel, threads, 0);
     const int64_t wave = kiln__wave(s->kernel, block, 0);
     /* chain-reused: each kernel starts on what the last one left in the L2. */
     if (!s->options.dry_run) s->backwards = !s->backwards && 2 * bytes > site.device->l2_bytes;
-    kiln__sweep_param sweep = {plan.shared_bytes ? plan.axes.count : ceil_div(threads, block), plan.height, (int)wave, s->backwards};
+    kiln__sweep_param sweep = {plan.shared_bytes ? plan.axes.count : ceil_div(threads, block), plan.height, (int)wave,
+                               s->backwards};
 
     const kiln__launch_shape shape = {{kiln__bounded_grid(sweep.tiles, wave, s->options.waves), 1, 1},
-                                      {(unsigned)block, 1, 1}, (unsigned)plan.shared_bytes, pass->params.width};
+                                      {(unsigned)block, 1, 1},
+                                      (unsigned)plan.shared_bytes,
+                                      pass->params.width};
     void *arguments[2 + KILN_MAX_OPERANDS] = {&sweep, &plan.axes};
     kiln__list_operands(&pass->layout, 0, arguments + 2);
     return kiln__launch(s, &shape, arguments);

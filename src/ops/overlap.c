@@ -72,11 +72,13 @@ static bool may_overlap(const kiln_array *a, const kiln_array *b)
 /* Whether `a`, broadcast to out's shape, has each element where `out` has. */
 static bool is_exactly(const kiln_array *out, const kiln_array *a)
 {
-    if ((uintptr_t)a->data + (uintptr_t)(a->bit_offset / 8) != (uintptr_t)out->data + (uintptr_t)(out->bit_offset / 8) ||
+    if ((uintptr_t)a->data + (uintptr_t)(a->bit_offset / 8) !=
+            (uintptr_t)out->data + (uintptr_t)(out->bit_offset / 8) ||
         a->bit_offset % 8 != 0 || kiln__dtypes[a->dtype].bits != kiln__dtypes[out->dtype].bits)
         return false;
     for (int k = 0, j = a->ndim - out->ndim; k < out->ndim; k++, j++)
-        if (out->shape[k] > 1 && (j < 0 || a->shape[j] != out->shape[k] || a->strides[j] != out->strides[k])) return false;
+        if (out->shape[k] > 1 && (j < 0 || a->shape[j] != out->shape[k] || a->strides[j] != out->strides[k]))
+            return false;
     return true;
 }
 
@@ -97,7 +99,8 @@ static kiln_status check_bit_rows(const char *name, const kiln_array *out)
         on_words &= out->shape[k] == 1 || (k == out->ndim - 1 ? out->strides[k] == 1 : out->strides[k] % 32 == 0);
     if (on_words) return KILN_OK;
     return KILN_BAD_ARG("%s holds bits, so its last stride must be 1 and each row must start on a 32-bit word; give it "
-                        "a pitch that is a multiple of 32", name);
+                        "a pitch that is a multiple of 32",
+                        name);
 }
 
 static kiln_status check_written_once(const kiln_stream *s, const char *name, const kiln_array *out)
@@ -111,7 +114,8 @@ static kiln_status check_written_once(const kiln_stream *s, const char *name, co
     for (int k = list.count - 1; k >= 0; k--) {
         if (list.step[k].bits < covered)
             return KILN_BAD_ARG("the strides of %s may put two elements in one place; an output cannot be broadcast, "
-                                "or have a pitch shorter than its rows", name);
+                                "or have a pitch shorter than its rows",
+                                name);
         covered += list.step[k].bits * list.step[k].most;
     }
     return KILN_OK;

@@ -41,7 +41,7 @@ typedef struct {
 
 typedef struct {
     int64_t tiles;
-    uint64_t tickets, partials;
+    uint64_t tickets, mail;
     int lane_bits, depth_bits, splits, early_tiles, early_steps;
 } kiln__team_param;
 

@@ -8,10 +8,32 @@
 /* These numbers, and the order of kiln__pass_params, are stored in bundles: only add at the end. */
 typedef enum { PASS_MAP, PASS_REDUCE_ROWS, PASS_REDUCE_COLUMNS, PASS_COMPRESS, PASS_COUNT } kiln__pass_kind;
 typedef enum {
-    OP_GT, OP_LT, OP_EQ, OP_GE, OP_LE, OP_NE, /* as in kiln_comparison */
-    OP_ADD, OP_SUB, OP_MUL, OP_DIV, OP_FLOOR_DIV, OP_MOD, OP_MIN, OP_MAX,
-    OP_AND, OP_OR, OP_XOR, OP_NOT,
-    OP_COPY, OP_CAST, OP_FILL, OP_SELECT, OP_TAKE, OP_EXPR, OP_SECOND, OP_COUNT
+    OP_GT,
+    OP_LT,
+    OP_EQ,
+    OP_GE,
+    OP_LE,
+    OP_NE, /* as in kiln_comparison */
+    OP_ADD,
+    OP_SUB,
+    OP_MUL,
+    OP_DIV,
+    OP_FLOOR_DIV,
+    OP_MOD,
+    OP_MIN,
+    OP_MAX,
+    OP_AND,
+    OP_OR,
+    OP_XOR,
+    OP_NOT,
+    OP_COPY,
+    OP_CAST,
+    OP_FILL,
+    OP_SELECT,
+    OP_TAKE,
+    OP_EXPR,
+    OP_SECOND,
+    OP_COUNT
 } kiln__op;
 
 typedef struct {
@@ -24,8 +46,8 @@ extern const kiln__op_facts kiln__ops[OP_COUNT], kiln__reductions[KILN_COMBINE +
 
 typedef struct {
     uint8_t kind, op, reduction;
-    uint8_t compute; /* the type that the inputs are converted to; 0 to leave them */
-    uint8_t result;  /* the type that a compression writes */
+    uint8_t compute;              /* the type that the inputs are converted to; 0 to leave them */
+    uint8_t result;               /* the type that a compression writes */
     uint8_t width, unroll, warps; /* the most in a block */
     uint8_t rank, kept_rank;      /* a reduction's `rank` is of the reduced axes */
     uint8_t outputs, count;
@@ -44,6 +66,8 @@ typedef struct {
 kiln__key kiln__pass_key(kiln__pass *pass, bool general);
 void kiln__generalise_pass(kiln__pass_params *params);
 kiln_status kiln__describe_pass(const kiln__key *key, kiln__entry *entry);
+/* Whether a reduction fits in 64 registers. */
+bool kiln__is_light(const kiln__pass_params *params);
 /* Whether params that came from a file can be described. */
 bool kiln__is_sound_pass(const kiln__pass_params *params, const kiln_expr *expr);
 

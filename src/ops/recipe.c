@@ -24,7 +24,8 @@ kiln_status kiln__finish_description(const kiln__key *key, kiln__text *lines, ki
     for (int t = 0; expr && t < TEXT_COUNT; t++)
         if (expr->text[t]) kiln__add_string_section(recipe, kiln__expr_text_names[t], expr->text[t]);
 
-    const kiln_status status = numbers.failed || lines->failed ? KILN_NO_HOST_MEMORY()
+    const kiln_status status = numbers.failed || lines->failed
+                                   ? KILN_NO_HOST_MEMORY()
                                    : kiln__gather_source(&entry->part[PART_SOURCE], lines->data, &(kiln__search){0});
     kiln__text_free(&numbers);
     kiln__text_free(lines);
@@ -70,11 +71,14 @@ kiln_status kiln__read_recipe(const kiln__entry *entry, kiln__recipe *recipe)
     any_params params = {0};
     if (kiln__next_section(&rest, &family, &numbers) && read_numbers(numbers, &params) && read_texts(rest, recipe)) {
         memcpy(recipe->key.params, params.bytes, sizeof params.bytes);
-        if (kiln__span_is(family, "pass") && kiln__is_sound_pass(&params.pass, recipe->key.detail)) recipe->key.describe = kiln__describe_pass;
-        if (kiln__span_is(family, "gemv") && kiln__is_sound_gemv(&params.gemv)) recipe->key.describe = kiln__describe_gemv;
+        if (kiln__span_is(family, "pass") && kiln__is_sound_pass(&params.pass, recipe->key.detail))
+            recipe->key.describe = kiln__describe_pass;
+        if (kiln__span_is(family, "gemv") && kiln__is_sound_gemv(&params.gemv))
+            recipe->key.describe = kiln__describe_gemv;
     }
     if (recipe->key.describe) return KILN_OK;
-    return KILN_FAIL(KILN_ERR_FILE, "this kiln cannot read the recipe of %s; it may be from a later one", kiln__part_text(entry, PART_NAME));
+    return KILN_FAIL(KILN_ERR_FILE, "this kiln cannot read the recipe of %s; it may be from a later one",
+                     kiln__part_text(entry, PART_NAME));
 }
 
 void kiln__recipe_free(kiln__recipe *recipe)
@@ -87,8 +91,10 @@ kiln__key kiln__general_key(const kiln__key *key)
     kiln__key general = *key;
     any_params params;
     memcpy(params.bytes, key->params, sizeof params.bytes);
-    if (key->describe == kiln__describe_gemv) kiln__generalise_gemv(&params.gemv);
-    else kiln__generalise_pass(&params.pass);
+    if (key->describe == kiln__describe_gemv)
+        kiln__generalise_gemv(&params.gemv);
+    else
+        kiln__generalise_pass(&params.pass);
     memcpy(general.params, params.bytes, sizeof params.bytes);
     return general;
 }

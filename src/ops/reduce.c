@@ -7,7 +7,8 @@ kiln_dtype kiln__reduced_type(kiln_reduction op, kiln_dtype t)
     const kiln__dtype_facts *facts = &kiln__dtypes[t];
     switch (op) {
     case KILN_SUM:
-    case KILN_PROD: return facts->kind == KIND_FLOAT ? t : facts->kind == KIND_INTEGER && !facts->is_signed ? KILN_U64 : KILN_I64;
+    case KILN_PROD:
+        return facts->kind == KIND_FLOAT ? t : facts->kind == KIND_INTEGER && !facts->is_signed ? KILN_U64 : KILN_I64;
     case KILN_MEAN:
     case KILN_NORM2: return facts->kind == KIND_FLOAT ? t : KILN_F64;
     case KILN_ARGMIN:
@@ -34,7 +35,8 @@ static kiln_status resolve_axes(unsigned axes, int ndim, unsigned *reduced)
 }
 
 /* `*kept` becomes `out` with an extent of 1 for each reduced axis, and `*values` the number in each result. */
-static kiln_status match_output(const kiln_array *out, const kiln_array *whole, unsigned reduced, kiln_array *kept, int64_t *values)
+static kiln_status match_output(const kiln_array *out, const kiln_array *whole, unsigned reduced, kiln_array *kept,
+                                int64_t *values)
 {
     *kept = (kiln_array){.data = out->data, .dtype = out->dtype, .ndim = whole->ndim};
     kiln_array dropped = {0};
@@ -44,14 +46,17 @@ static kiln_status match_output(const kiln_array *out, const kiln_array *whole, 
         const bool is_reduced = reduced >> k & 1;
         const int from = out->ndim == whole->ndim ? k : dropped.ndim;
         kept->shape[k] = is_reduced ? 1 : whole->shape[k];
-        if (is_reduced) *values *= whole->shape[k];
-        else dropped.shape[dropped.ndim++] = whole->shape[k];
+        if (is_reduced)
+            *values *= whole->shape[k];
+        else
+            dropped.shape[dropped.ndim++] = whole->shape[k];
         if (!fits || (is_reduced && out->ndim != whole->ndim)) continue;
         fits = out->shape[from] == kept->shape[k];
         kept->strides[k] = out->strides[from];
     }
     if (fits || (kiln__element_count(out) == 1 && kiln__element_count(kept) == 1)) return KILN_OK;
-    return KILN_BAD_ARG("out is %s, but reducing %s over these axes gives %s", KILN_SHOWN(out), KILN_SHOWN(whole), KILN_SHOWN(&dropped));
+    return KILN_BAD_ARG("out is %s, but reducing %s over these axes gives %s", KILN_SHOWN(out), KILN_SHOWN(whole),
+                        KILN_SHOWN(&dropped));
 }
 
 static kiln_status check_operation(const kiln_array *out, kiln_reduction op, const kiln__inputs *inputs, int64_t values)
@@ -69,7 +74,8 @@ static kiln_status check_operation(const kiln_array *out, kiln_reduction op, con
     KILN_TRY(kiln__check_kind(kiln__reduced_type(op, expr ? KILN_BOOL : inputs->in->dtype), out->dtype));
     const kiln_array largest = kiln_int(values - finds_place);
     if ((finds_place || op == KILN_COUNT) && !kiln__scalar_fits(&largest, out->dtype))
-        return KILN_BAD_ARG("the result may reach %" PRId64 ", which out's %s cannot hold; use KILN_I64", values - finds_place, kiln_dtype_name(out->dtype));
+        return KILN_BAD_ARG("the result may reach %" PRId64 ", which out's %s cannot hold; use KILN_I64",
+                            values - finds_place, kiln_dtype_name(out->dtype));
     return KILN_OK;
 }
 
@@ -88,14 +94,15 @@ static kiln_status run(kiln_stream *s, kiln__pass *pass, int64_t values)
     if (!kiln__get_ready(s, &plan.key, &status)) return status;
 
     plan.out.detail = values;
-    if (values == 0) plan.reduced.count = 0;
+    if (values == 0) plan.reduced.count = plan.team.early_steps = 0;
     kiln__team_param team;
     void *arguments[5 + KILN_MAX_OPERANDS] = {&team, &plan.reduced, &plan.kept, &plan.out};
     kiln__list_operands(layout, 1, arguments + 4);
     return kiln__launch_team(s, &plan.team, pass->params.width, &team, arguments);
 }
 
-kiln_status kiln__reduce(kiln_stream *s, const kiln_array *out, kiln_reduction op, unsigned axes, const kiln__inputs *inputs)
+kiln_status kiln__reduce(kiln_stream *s, const kiln_array *out, kiln_reduction op, unsigned axes,
+                         const kiln__inputs *inputs)
 {
     kiln_array whole, kept;
     unsigned reduced;
@@ -132,12 +139,14 @@ kiln_status kiln_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, kiln_
     return KILN_BUILT_IN(s, kiln__reduce(s, &out, op, axes, &inputs));
 }
 
-kiln_status kiln_map_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, unsigned axes, const char *expr, int count, const kiln_array *in)
+kiln_status kiln_map_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, unsigned axes, const char *expr,
+                            int count, const kiln_array *in)
 {
     return KILN_BUILT_IN(s, map_reduce(s, &out, op, axes, expr, count, in));
 }
 
-kiln_status kiln_apply_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, unsigned axes, const kiln_expr *expr, int count, const kiln_array *in)
+kiln_status kiln_apply_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, unsigned axes, const kiln_expr *expr,
+                              int count, const kiln_array *in)
 {
     return KILN_BUILT_IN(s, kiln__reduce(s, &out, op, axes, &(kiln__inputs){OP_EXPR, expr, count, in, NULL}));
 }

@@ -15,4 +15,5 @@ typedef struct {
 kiln_dtype kiln__reduced_type(kiln_reduction op, kiln_dtype t);
 /* Completes the params of a pass whose layout is simplified. Its operand 0 is the output. */
 void kiln__plan_reduce(const kiln__site *site, kiln__pass *pass, kiln__reduce_plan *plan);
-kiln_status kiln__reduce(kiln_stream *s, const kiln_array *out, kiln_reduction op, unsigned axes, const kiln__inputs *inputs);
+kiln_status kiln__reduce(kiln_stream *s, const kiln_array *out, kiln_reduction op, unsigned axes,
+                         const kiln__inputs *inputs);

@@ -6,7 +6,10 @@
 
 enum {
     BYTES_IN_FLIGHT = 64, /* for each thread: sum-large */
-    BLOCK = 512, FILL = 1024,           /* sum-large, sum-columns */
+    BLOCK = 512,          /* sum-large, sum-columns */
+    FILL = 1024,
+    EARLY_BYTES = 32,
+    HUGE_FILL = 16384, /* dot */
     MOST_SHARED_BYTES = 48 << 10,
 };
 
@@ -45,11 +48,57 @@ static kiln__packing choose_packing(const kiln__site *site, kiln__pass *pass, in
     return kiln__choose_access(layout, kiln__heaviest_input(layout), width, phased);
 }
 
+/* Those that are not given get their defaults. */
+static kiln__knobs choose_knobs(const kiln__site *site, const kiln__pass *pass, const kiln__team *team)
+{
+    if (site->general) return (kiln__knobs){KILN_DEFAULT_BLOCK, 1, FILL};
+    const int pack_bytes = kiln__pack_bytes(&pass->layout, pass->params.width);
+    kiln__knobs knobs = {BLOCK, (int)min64(4, floor_pow2(BYTES_IN_FLIGHT / pack_bytes)), FILL};
+
+    /* A very long sum repays many short blocks, which keep all SMs busy to the end. */
+    kiln__pass_params deepest = pass->params;
+    deepest.unroll = 4;
+    deepest.count = (uint8_t)pass->layout.count;
+    if (team->slots == 1 && team->steps > 8 * site->device->l2_bytes / pack_bytes && pack_bytes <= 32 &&
+        kiln__is_light(&deepest))
+        knobs = (kiln__knobs){KILN_MAX_BLOCK, deepest.unroll, HUGE_FILL};
+
+    if (site->knobs.block) knobs.block = site->knobs.block;
+    if (site->knobs.unroll) knobs.unroll = site->knobs.unroll;
+    if (site->knobs.fill) knobs.fill = site->knobs.fill;
+    if (pass->params.rank > 2) knobs.unroll = 1;
+    if (team->slots > 1) knobs.unroll = (int)min64(knobs.unroll, floor_pow2(team->steps));
+    return knobs;
+}
+
+static void shape_team(const kiln__site *site, kiln__pass *pass, kiln__knobs knobs, bool kept_is_inner,
+                       kiln__team *team)
+{
+    const kiln__device *device = site->device;
+    const int64_t bytes = kiln__layout_bytes(&pass->layout);
+    team->block = (int)floor_pow2(min64(knobs.block, MOST_SHARED_BYTES / team->part_bytes));
+    pass->params.warps = (uint8_t)(max64(team->block, KILN_DEFAULT_BLOCK) / KILN_WARP);
+    pass->params.unroll = (uint8_t)knobs.unroll;
+
+    /* Neighbours read neighbouring packs of a row, as far as that leaves each its loads. More share it to fill the GPU.
+     */
+    team->lanes = kept_is_inner ? (int)min64(KILN_WARP, ceil_pow2(team->slots)) : 1;
+    const int64_t neighbours = kept_is_inner ? 1 : min64(KILN_WARP, floor_pow2(team->steps / knobs.unroll));
+    const int64_t sharing = max64(neighbours, min64(ceil_pow2(ceil_div(team->steps, knobs.unroll)),
+                                                    floor_pow2((int64_t)knobs.fill * device->sm_count / team->slots)));
+    if (!site->knobs.block && (team->lanes * sharing <= KILN_DEFAULT_BLOCK || kiln__is_brief(device, bytes)))
+        team->block = (int)min64(team->block, KILN_DEFAULT_BLOCK); /* sum-short-rows */
+    team->depth = (int)min64(sharing, team->block / team->lanes);
+    kiln__split_team(device, team, knobs.fill, knobs.unroll);
+    kiln__plan_prefetch(device, team, bytes, kiln__pack_bytes(&pass->layout, pass->params.width), EARLY_BYTES);
+}
+
 void kiln__plan_reduce(const kiln__site *site, kiln__pass *pass, kiln__reduce_plan *plan)
 {
     kiln__layout *layout = &pass->layout;
     kiln__pass_params *params = &pass->params;
     const bool kept_is_inner = !layout->reduced[0], columns = kept_is_inner && !site->general;
+
     int order[KILN_KERNEL_AXES];
     const int inner_rank = list_group(layout, !columns, site->general, order);
     const int outer_rank = list_group(layout, columns, site->general, order + inner_rank);
@@ -64,21 +113,10 @@ void kiln__plan_reduce(const kiln__site *site, kiln__pass *pass, kiln__reduce_pl
     plan->out = layout->operand[0].view;
     memmove(plan->out.stride, plan->out.stride + (columns ? 0 : inner_rank), params->kept_rank * sizeof(int64_t));
 
-    kiln__team *team = &plan->team;
-    *team = (kiln__team){.slots = plan->kept.count, .steps = plan->reduced.count,
-                         .part_bytes = state_bytes(params->reduction) * (columns ? packing.width : 1)};
-    team->block = (int)floor_pow2(min64(site->knobs.block ? site->knobs.block : site->general ? KILN_DEFAULT_BLOCK : BLOCK, MOST_SHARED_BYTES / team->part_bytes));
-    team->lanes = kept_is_inner ? (int)min64(KILN_WARP, ceil_pow2(team->slots)) : 1;
-
-    const int64_t wanted = site->knobs.unroll ? site->knobs.unroll : min64(4, floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
-    const int64_t unroll = site->general || params->rank > 2 ? 1 : team->slots > 1 ? min64(wanted, floor_pow2(team->steps)) : wanted;
-    /* Neighbours read neighbouring packs of a row, as far as that leaves each its loads. */
-    team->depth = kept_is_inner ? 1 : (int)min64(KILN_WARP, floor_pow2(team->steps / unroll));
-    kiln__grow_team(site->device, team, site->knobs.fill ? site->knobs.fill : FILL, (int)unroll);
-
-    extern int hack[4]; team->early_steps = min64(hack[0], ceil_div(team->steps, team->depth * team->splits));
     params->width = (uint8_t)packing.width;
-    params->unroll = (uint8_t)unroll;
-    params->warps = (uint8_t)(max64(team->block, KILN_DEFAULT_BLOCK) / KILN_WARP);
+    plan->team = (kiln__team){.slots = plan->kept.count,
+                              .steps = plan->reduced.count,
+                              .part_bytes = state_bytes(params->reduction) * (columns ? packing.width : 1)};
+    shape_team(site, pass, choose_knobs(site, pass, &plan->team), kept_is_inner, &plan->team);
     plan->key = kiln__pass_key(pass, site->general);
 }

@@ -12,8 +12,10 @@ static bool has_axes(kiln_array *a)
 static bool find_axis(kiln_array *a, int *axis)
 {
     if (!has_axes(a)) return false;
-    if (*axis < -a->ndim || *axis >= a->ndim) *a = kiln__invalid_view(FLAW_AXIS, *axis, a->ndim);
-    else if (*axis < 0) *axis += a->ndim;
+    if (*axis < -a->ndim || *axis >= a->ndim)
+        *a = kiln__invalid_view(FLAW_AXIS, *axis, a->ndim);
+    else if (*axis < 0)
+        *axis += a->ndim;
     return !kiln__is_invalid(a);
 }
 
@@ -93,8 +95,10 @@ kiln_array kiln_broadcast(kiln_array a, int ndim, const int64_t *shape)
     if (kiln__is_invalid(&result)) return result;
     if (ndim < a.ndim) return kiln__invalid_view(FLAW_BROADCAST_NDIM, a.ndim, ndim);
     for (int k = 0, to = ndim - a.ndim; k < a.ndim; k++, to++) {
-        if (a.shape[k] == shape[to]) result.strides[to] = a.strides[k];
-        else if (a.shape[k] != 1) return kiln__invalid_view(FLAW_BROADCAST, a.shape[k], shape[to]);
+        if (a.shape[k] == shape[to])
+            result.strides[to] = a.strides[k];
+        else if (a.shape[k] != 1)
+            return kiln__invalid_view(FLAW_BROADCAST, a.shape[k], shape[to]);
     }
     return onto(&a, result);
 }
@@ -107,8 +111,10 @@ static bool find_strides(const kiln_array *a, kiln_array *result)
     for (int k = result->ndim - 1; k >= 0; k--) {
         while (left % result->shape[k] != 0) {
             if (a->shape[--old] == 1) continue;
-            if (left == 1) stride = a->strides[old];
-            else if (a->strides[old] != stride * left) return false;
+            if (left == 1)
+                stride = a->strides[old];
+            else if (a->strides[old] != stride * left)
+                return false;
             left *= a->shape[old];
         }
         result->strides[k] = stride;

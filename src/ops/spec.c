@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const kiln__device kiln__reference_device = {.capability = 90, .sm_count = 132, .threads_per_sm = 2048, .l2_bytes = 50 << 20};
+const kiln__device kiln__reference_device = {
+    .capability = 90, .sm_count = 132, .threads_per_sm = 2048, .l2_bytes = 50 << 20};
 
 enum { LARGE_SIDE = 4096 };
 
@@ -21,10 +22,14 @@ static kiln_array example(const kiln_spec *spec, int place, kiln_dtype t, bool i
     const void *data = (const void *)(((uintptr_t)(place + 1) << 56) + (shifted ? (uintptr_t)kiln__dtype_bytes(t) : 0));
     const bool writes_bits = t == KILN_BIT && place == 0;
     if (spec->layout == KILN_LAYOUT_STRIDED)
-        return kiln_view(data, t, KILN_SHAPE(2, 2, 2, 2, 2, 2, 2, 32),
-                         (const int64_t[]){729 << 7, 243 << 7, 81 << 7, 27 << 7, 9 << 7, 3 << 7, 1 << 7, writes_bits ? 1 : 2});
+        return kiln_view(
+            data, t, KILN_SHAPE(2, 2, 2, 2, 2, 2, 2, 32),
+            (const int64_t[]){729 << 7, 243 << 7, 81 << 7, 27 << 7, 9 << 7, 3 << 7, 1 << 7, writes_bits ? 1 : 2});
     if (spec->layout == KILN_LAYOUT_TRANSPOSED && is_last) return kiln_col_major(data, t, rows, cols, 0);
-    return kiln_row_major(data, t, rows, cols, spec->layout == KILN_LAYOUT_PITCHED ? pitch : writes_bits ? round_up(cols, 32) : 0);
+    return kiln_row_major(data, t, rows, cols,
+                          spec->layout == KILN_LAYOUT_PITCHED ? pitch
+                          : writes_bits                       ? round_up(cols, 32)
+                                                              : 0);
 }
 
 static kiln_array dense_output(kiln_dtype t, int ndim, const int64_t *shape)
@@ -34,10 +39,12 @@ static kiln_array dense_output(kiln_dtype t, int ndim, const int64_t *shape)
 
 static kiln_status plan_gemv(kiln_stream *s, const kiln_spec *spec)
 {
-    const int64_t batch = spec->batch ? spec->batch : 1, pitch = spec->layout == KILN_LAYOUT_PITCHED ? round_up(spec->rows, 32) : spec->rows;
+    const int64_t batch = spec->batch ? spec->batch : 1,
+                  pitch = spec->layout == KILN_LAYOUT_PITCHED ? round_up(spec->rows, 32) : spec->rows;
     kiln_array a = example(spec, 1, spec->dtype, false), x = example(spec, 2, spec->second, false);
     KILN_TRY(kiln__check_view("the spec's A", &a));
-    a = kiln_view(a.data, spec->dtype, KILN_SHAPE(batch, spec->rows, spec->cols), (const int64_t[]){pitch * spec->cols, 1, pitch});
+    a = kiln_view(a.data, spec->dtype, KILN_SHAPE(batch, spec->rows, spec->cols),
+                  (const int64_t[]){pitch * spec->cols, 1, pitch});
     if (spec->transposed) a = kiln_transposed(a);
     x = kiln_view(x.data, spec->second, KILN_SHAPE(batch, a.shape[2]), NULL);
     const kiln_array y = dense_output(spec->out ? spec->out : spec->second, KILN_SHAPE(batch, a.shape[1]));
@@ -51,7 +58,8 @@ static kiln_status plan_reduction(kiln_stream *s, const kiln_spec *spec, kiln_re
     const unsigned axes = spec->axes ? spec->axes : KILN_ALL_AXES;
     for (int k = 0; k < kept.ndim; k++)
         if (axes & (KILN_AXIS(k) | KILN_AXIS(k - kept.ndim))) kept.shape[k] = 1;
-    const kiln_array out = dense_output(spec->out ? spec->out : kiln__reduced_type(op, spec->dtype), kept.ndim, kept.shape);
+    const kiln_array out =
+        dense_output(spec->out ? spec->out : kiln__reduced_type(op, spec->dtype), kept.ndim, kept.shape);
     return kiln__reduce(s, &out, op, axes, inputs);
 }
 
@@ -82,7 +90,9 @@ static kiln_status choose_operation(const kiln_spec *spec, int reduction, kiln_e
     const bool nonzero = strcmp(spec->op, "nonzero") == 0, compress = strcmp(spec->op, "compress") == 0;
     const int op = reduction >= 0 ? OP_COPY : nonzero || compress ? OP_SECOND : find(kiln__ops, OP_SECOND, spec->op);
     if (op < 0)
-        return KILN_BAD_ARG("there is no operation \"%s\"; give one such as add, gt, cast, map, reduce_sum, compress or gemv", spec->op);
+        return KILN_BAD_ARG(
+            "there is no operation \"%s\"; give one such as add, gt, cast, map, reduce_sum, compress or gemv",
+            spec->op);
     *inputs = (kiln__inputs){.op = (kiln__op)op, .count = nonzero ? 1 : kiln__ops[op].inputs};
     if (!spec->expr && op != OP_EXPR) return KILN_OK;
     if (op != OP_EXPR && reduction < 0 && !compress) return KILN_BAD_ARG("%s takes no expression; map does", spec->op);
@@ -99,12 +109,16 @@ static kiln_status plan(kiln_stream *s, const kiln_spec *spec, bool has_second, 
     kiln__inputs inputs;
     KILN_TRY(choose_operation(spec, reduction, expr, &inputs));
     kiln_array in[KILN_MAX_OPERANDS] = {0};
-    const kiln_dtype second = has_second ? spec->second : inputs.op == OP_SECOND ? KILN_BOOL : inputs.op == OP_TAKE ? KILN_I64 : spec->dtype;
+    const kiln_dtype second = has_second               ? spec->second
+                              : inputs.op == OP_SECOND ? KILN_BOOL
+                              : inputs.op == OP_TAKE   ? KILN_I64
+                                                       : spec->dtype;
     for (int i = 0; i < inputs.count; i++) {
         const bool is_last = i == inputs.count - 1, selects = inputs.op == OP_SELECT;
         const kiln_dtype t = selects ? (i ? spec->dtype : has_second ? second : KILN_BOOL) : i ? second : spec->dtype;
         in[i] = example(spec, i + 1, t, is_last);
-        if (is_last && (spec->scalar || inputs.op == OP_FILL)) in[i] = kiln__dtypes[t].kind == KIND_FLOAT ? kiln_scalar(1) : kiln_int(1);
+        if (is_last && (spec->scalar || inputs.op == OP_FILL))
+            in[i] = kiln__dtypes[t].kind == KIND_FLOAT ? kiln_scalar(1) : kiln_int(1);
     }
     inputs.in = in;
     KILN_TRY(kiln__check_inputs(s, &inputs, 1));
@@ -113,7 +127,11 @@ static kiln_status plan(kiln_stream *s, const kiln_spec *spec, bool has_second, 
     if (inputs.op == OP_SECOND || strcmp(spec->op, "compress") == 0) return plan_compression(s, spec, &inputs);
     if (inputs.op == OP_TAKE) return plan_take(s, spec, in);
     const bool keeps_type = inputs.op >= OP_AND && inputs.op != OP_SELECT;
-    const kiln_array out = example(spec, 0, spec->out ? spec->out : keeps_type ? spec->dtype : kiln__result_type(&inputs), false);
+    const kiln_array out = example(spec, 0,
+                                   spec->out    ? spec->out
+                                   : keeps_type ? spec->dtype
+                                                : kiln__result_type(&inputs),
+                                   false);
     return kiln__elementwise(s, 1, &out, &inputs);
 }
 
@@ -122,10 +140,12 @@ kiln_status kiln__spec_key(kiln_context *ctx, const kiln_spec *spec, kiln_expr *
     KILN_REQUIRE(spec->op);
     KILN_TRY(kiln__check_reserved("spec", spec->reserved, sizeof spec->reserved));
     KILN_TRY(kiln__check_overrides(spec->width, spec->block));
-    if (!kiln__is_dtype(spec->dtype) || (spec->second && !kiln__is_dtype(spec->second)) || (spec->out && !kiln__is_dtype(spec->out)))
+    if (!kiln__is_dtype(spec->dtype) || (spec->second && !kiln__is_dtype(spec->second)) ||
+        (spec->out && !kiln__is_dtype(spec->out)))
         return KILN_BAD_ARG("the types are %d, %d and %d; give a kiln_dtype for the first, and one or 0 for the others",
                             (int)spec->dtype, (int)spec->second, (int)spec->out);
-    if ((unsigned)spec->layout > KILN_LAYOUT_TRANSPOSED) return KILN_BAD_ARG("the layout is %d, which is no kiln_layout", (int)spec->layout);
+    if ((unsigned)spec->layout > KILN_LAYOUT_TRANSPOSED)
+        return KILN_BAD_ARG("the layout is %d, which is no kiln_layout", (int)spec->layout);
     const int64_t most = INT64_C(1) << 40;
     if (spec->rows < 0 || spec->cols < 0 || spec->batch < 0 || spec->rows > most || spec->cols > most)
         return KILN_BAD_ARG("rows, cols or batch is negative or too large; 0 gives the default");
@@ -134,7 +154,8 @@ kiln_status kiln__spec_key(kiln_context *ctx, const kiln_spec *spec, kiln_expr *
     full.second = spec->second ? spec->second : spec->dtype;
     full.rows = spec->rows ? spec->rows : LARGE_SIDE;
     full.cols = spec->cols ? spec->cols : LARGE_SIDE;
-    kiln_stream planner = {.context = ctx, .options = {.width = spec->width, .block = spec->block, .dry_run = 1}, .planned = key};
+    kiln_stream planner = {
+        .context = ctx, .options = {.width = spec->width, .block = spec->block, .dry_run = 1}, .planned = key};
     return plan(&planner, &full, spec->second != 0, expr);
 }
 
@@ -149,7 +170,8 @@ static kiln_status precompile(kiln_context *ctx, int count, const kiln_spec *spe
 
 kiln_status kiln_precompile(kiln_context *ctx, int count, const kiln_spec *specs)
 {
-    if (!ctx || count < 0 || (count && !specs)) return kiln__named(__func__, KILN_BAD_ARG("the context or `specs` is NULL, or `count` is negative"));
+    if (!ctx || count < 0 || (count && !specs))
+        return kiln__named(__func__, KILN_BAD_ARG("the context or `specs` is NULL, or `count` is negative"));
     kiln_expr *exprs = calloc((size_t)count + 1, sizeof *exprs);
     kiln__key *keys = calloc((size_t)count + 1, sizeof *keys);
     const kiln_status status = exprs && keys ? precompile(ctx, count, specs, exprs, keys) : KILN_NO_HOST_MEMORY();

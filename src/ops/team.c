@@ -3,24 +3,50 @@
 #include "base/integers.h"
 #include "runtime/memory.h"
 
+enum { LONG_STEPS = 32, FULL_PERCENT = 85 };
+
 int64_t kiln__team_tiles(const kiln__team *team)
 {
     return ceil_div(team->slots, team->block / team->depth);
 }
 
-void kiln__grow_team(const kiln__device *device, kiln__team *team, int fill, int least_steps)
+void kiln__split_team(const kiln__device *device, kiln__team *team, int fill, int least_steps)
 {
-    const int64_t threads = (int64_t)fill * device->sm_count, most_sharing = ceil_div(team->steps, least_steps);
-    const int64_t sharing = max64(team->depth, min64(ceil_pow2(most_sharing), floor_pow2(threads / team->slots)));
-    team->depth = (int)min64(sharing, team->block / team->lanes);
+    const int64_t tiles = kiln__team_tiles(team);
+    const int64_t mail_bytes = tiles * (team->block / team->depth) * 2 * team->part_bytes; /* for each split */
+    const int64_t room = tiles > KILN_SCRATCH_TICKETS ? 1 : min64(KILN_SCRATCH_MAIL_BYTES / mail_bytes, UINT16_MAX);
+    const int64_t wave = (int64_t)fill * device->sm_count / team->block, share = ceil_div(team->steps, team->depth);
+    int64_t splits = min64(wave / tiles, ceil_div(share, least_steps));
+    if (2 * splits * tiles < 3 * device->sm_count)
+        splits = min64(splits, device->sm_count / tiles); /* else a few SMs get two blocks */
+    if (splits > team->depth && 4 * splits <= 5 * team->depth)
+        splits = team->depth; /* so that each member gathers one part: gemv-n-wide */
 
-    const int64_t tiles = kiln__team_tiles(team), tile_bytes = (int64_t)team->block / team->depth * team->part_bytes;
-    const int64_t most = tiles > KILN_SCRATCH_COUNTERS ? 1 : KILN_SCRATCH_SPACE_BYTES / (tiles * tile_bytes);
-    const int64_t wanted = min64(threads / team->block / tiles, most_sharing / team->depth);
-    team->splits = (int)max64(1, min64(min64(wanted, most), UINT16_MAX));
+    /* Long blocks that fill a wave badly are cut to fill a few. */
+    for (int waves = 1; waves < 4 && share >= LONG_STEPS * ((waves + 1) * wave / tiles) &&
+                        100 * splits * tiles < FULL_PERCENT * waves * wave;
+         waves++)
+        splits = (waves + 1) * wave / tiles;
+    team->splits = (int)max64(1, min64(splits, room));
 }
 
-kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team,  int width, kiln__team_param *param,
+int64_t kiln__steps_each(const kiln__team *team)
+{
+    return ceil_div(team->steps, (int64_t)team->depth * team->splits);
+}
+
+bool kiln__is_brief(const kiln__device *device, int64_t bytes)
+{
+    return 8 * bytes <= device->l2_bytes; /* gemv-n-1024 is, and sum-medium is not */
+}
+
+void kiln__plan_prefetch(const kiln__device *device, kiln__team *team, int64_t bytes, int step_bytes, int early_bytes)
+{
+    team->early_steps =
+        (int)min64(kiln__steps_each(team), kiln__is_brief(device, bytes) ? 64 : ceil_div(early_bytes, step_bytes));
+}
+
+kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team, int width, kiln__team_param *param,
                               void **arguments)
 {
     const int64_t wave = ceil_div(kiln__wave(s->kernel, team->block, 0), team->splits);
@@ -29,17 +55,19 @@ kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team,  int width
                                 .depth_bits = ceil_log2(team->depth),
                                 .splits = team->splits,
                                 .early_tiles = (int)wave,
- .early_steps = team->early_steps};
+                                .early_steps = team->early_steps};
     if (team->splits > 1 && !s->options.dry_run) {
-        CUdeviceptr tickets, partials;
-        KILN_TRY(kiln__scratch(s, &tickets, &partials));
-        param->tickets = tickets;
-        param->partials = partials;
+        kiln__scratch scratch;
+        KILN_TRY(kiln__get_scratch(s, &scratch));
+        param->tickets = scratch.tickets;
+        param->mail = scratch.mail;
     }
     const bool shares = team->lanes * team->depth > max64(team->lanes, KILN_WARP);
-    
-    const kiln__launch_shape shape = {{kiln__bounded_grid(param->tiles, wave, s->options.waves), (unsigned)team->splits, 1},
-                                      {(unsigned)team->block, 1, 1},
-                                      shares ? (unsigned)(team->block * team->part_bytes) : 0, width};
+
+    const kiln__launch_shape shape = {
+        {kiln__bounded_grid(param->tiles, wave, s->options.waves), (unsigned)team->splits, 1},
+        {(unsigned)team->block, 1, 1},
+        shares ? (unsigned)(team->block * team->part_bytes) : 0,
+        width};
     return kiln__launch(s, &shape, arguments);
 }

@@ -20,9 +20,9 @@ static bool is_too_large(const kiln_array *a)
         int64_t reach;
         if (a->strides[k] == INT64_MIN || __builtin_mul_overflow(count, max64(a->shape[k], 1), &count) ||
             __builtin_mul_overflow(abs64(a->strides[k]), max64(a->shape[k] - 1, 1), &reach) ||
-            reach > most_bits / kiln__dtypes[a->dtype].bits || bits > most_bits)
+            __builtin_mul_overflow(reach, kiln__dtypes[a->dtype].bits, &reach) || reach > most_bits || bits > most_bits)
             return true;
-        bits += reach * kiln__dtypes[a->dtype].bits;
+        bits += reach;
     }
     return count > most_elements || bits > most_bits;
 }
@@ -31,10 +31,14 @@ static bool find_flaw(const kiln_array *a, kiln_array *invalid)
 {
     kiln__flaw flaw = FLAW_COUNT;
     int64_t first = 0, second = 0;
-    if (a->reserved[0] || a->reserved[1] || a->private_[0] > VIEW_SCALAR) flaw = FLAW_RESERVED;
-    else if (!kiln__is_dtype(a->dtype)) flaw = FLAW_TYPE, first = a->dtype;
-    else if (a->ndim < 0 || a->ndim > KILN_MAX_AXES) flaw = FLAW_NDIM, first = a->ndim;
-    else if (a->bit_offset < 0 || (a->bit_offset && a->dtype != KILN_BIT)) flaw = FLAW_BIT_OFFSET, first = a->bit_offset;
+    if (a->reserved[0] || a->reserved[1] || a->private_[0] > VIEW_SCALAR)
+        flaw = FLAW_RESERVED;
+    else if (!kiln__is_dtype(a->dtype))
+        flaw = FLAW_TYPE, first = a->dtype;
+    else if (a->ndim < 0 || a->ndim > KILN_MAX_AXES)
+        flaw = FLAW_NDIM, first = a->ndim;
+    else if (a->bit_offset < 0 || (a->bit_offset && a->dtype != KILN_BIT))
+        flaw = FLAW_BIT_OFFSET, first = a->bit_offset;
     for (int k = 0; flaw == FLAW_COUNT && k < a->ndim; k++)
         if (a->shape[k] < 0) flaw = FLAW_EXTENT, first = k, second = a->shape[k];
     if (flaw == FLAW_COUNT && is_too_large(a)) flaw = FLAW_TOO_LARGE;
@@ -70,7 +74,8 @@ static kiln_status refuse(const char *name, const kiln_array *invalid)
 #undef X
     char reason[256];
     const uint64_t flaw = invalid->private_[0] >> 8;
-    snprintf(reason, sizeof reason, messages[flaw < FLAW_COUNT ? flaw : FLAW_RESERVED], invalid->private_[1], invalid->private_[2]);
+    snprintf(reason, sizeof reason, messages[flaw < FLAW_COUNT ? flaw : FLAW_RESERVED], invalid->private_[1],
+             invalid->private_[2]);
     return KILN_BAD_ARG("%s is not a valid view: %s", name, reason);
 }
 
@@ -108,7 +113,8 @@ kiln__shape_text kiln__show_shape(int ndim, const int64_t *shape)
     kiln__shape_text shown = {"one value, with no axes"};
     size_t length = 0;
     for (int k = 0; k < ndim; k++)
-        length += (size_t)snprintf(shown.text + length, sizeof shown.text - length, "%s%" PRId64, k ? " x " : "", shape[k]);
+        length +=
+            (size_t)snprintf(shown.text + length, sizeof shown.text - length, "%s%" PRId64, k ? " x " : "", shape[k]);
     return shown;
 }
 
@@ -128,7 +134,8 @@ kiln_array kiln_view(const void *data, kiln_dtype t, int ndim, const int64_t *sh
 
 kiln_array kiln_vector(const void *data, kiln_dtype t, int64_t n)
 {
-    return kiln_view(data, t, 1, &n, NULL);
+    if (n < 0 || n > most_bits / 64 || !kiln__is_dtype(t)) return kiln_view(data, t, 1, &n, NULL);
+    return (kiln_array){.data = (void *)data, .dtype = t, .ndim = 1, .shape = {n}, .strides = {1}}; /* enqueue */
 }
 
 kiln_array kiln_row_major(const void *data, kiln_dtype t, int64_t rows, int64_t cols, int64_t ld)
@@ -145,7 +152,8 @@ kiln_array kiln_col_major(const void *data, kiln_dtype t, int64_t rows, int64_t 
 
 kiln_array kiln_bits(const void *data, int64_t bit_offset, int64_t n)
 {
-    return kiln__inspect_view((kiln_array){.data = (void *)data, .dtype = KILN_BIT, .ndim = 1, .shape = {n}, .strides = {1}, .bit_offset = bit_offset});
+    return kiln__inspect_view((kiln_array){
+        .data = (void *)data, .dtype = KILN_BIT, .ndim = 1, .shape = {n}, .strides = {1}, .bit_offset = bit_offset});
 }
 
 kiln_array kiln_scalar(double value)

@@ -10,26 +10,26 @@
 typedef enum { VIEW_MEMORY, VIEW_SCALAR, VIEW_INVALID } kiln__view_tag;
 
 /* X(name, the message, with up to two numbers) */
-#define KILN_FLAWS(X)                                                                                              \
-    X(TYPE, "its type is %" PRId64 ", which is no kiln_dtype")                                                     \
-    X(NDIM, "it has %" PRId64 " axes, and the limit is 8")                                                         \
-    X(NULL_LIST, "its shape or its list of axes was NULL")                                                         \
-    X(EXTENT, "axis %" PRId64 " has the extent %" PRId64)                                                          \
-    X(TOO_LARGE, "its shape or strides overflow: they reach further than any memory")                              \
-    X(LD, "its leading dimension is %" PRId64 ", but must be 0 or at least %" PRId64)                              \
-    X(BIT_OFFSET, "its bit_offset is %" PRId64 "; only bits can have one, and not a negative one")                 \
-    X(RESERVED, "its reserved space is not zero; make views with kiln_view and its kin")                           \
-    X(AXIS, "it has no axis %" PRId64 ", having %" PRId64)                                                         \
-    X(INDEX, "position %" PRId64 " is outside an axis of %" PRId64)                                                \
-    X(STEP, "a slice's step was 0")                                                                                \
-    X(RESHAPE_COUNT, "its %" PRId64 " elements do not fit the new shape")                                          \
-    X(RESHAPE_COPY, "the new shape would need a copy; kiln_copy it to dense memory first")                         \
-    X(PERMUTATION, "the list of axes must name each of its %" PRId64 " once")                                      \
-    X(BROADCAST, "an extent of %" PRId64 " cannot be broadcast to %" PRId64)                                       \
-    X(BROADCAST_NDIM, "its %" PRId64 " axes cannot be broadcast to %" PRId64)                                      \
-    X(SCALAR, "a scalar has no axes to change")                                                                    \
-    X(DLPACK_NULL, "the DLTensor was NULL")                                                                        \
-    X(DLPACK_DEVICE, "the DLTensor's device type is %" PRId64 "; move the tensor to the GPU")                      \
+#define KILN_FLAWS(X)                                                                              \
+    X(TYPE, "its type is %" PRId64 ", which is no kiln_dtype")                                     \
+    X(NDIM, "it has %" PRId64 " axes, and the limit is 8")                                         \
+    X(NULL_LIST, "its shape or its list of axes was NULL")                                         \
+    X(EXTENT, "axis %" PRId64 " has the extent %" PRId64)                                          \
+    X(TOO_LARGE, "its shape or strides overflow: they reach further than any memory")              \
+    X(LD, "its leading dimension is %" PRId64 ", but must be 0 or at least %" PRId64)              \
+    X(BIT_OFFSET, "its bit_offset is %" PRId64 "; only bits can have one, and not a negative one") \
+    X(RESERVED, "its reserved space is not zero; make views with kiln_view and its kin")           \
+    X(AXIS, "it has no axis %" PRId64 ", having %" PRId64)                                         \
+    X(INDEX, "position %" PRId64 " is outside an axis of %" PRId64)                                \
+    X(STEP, "a slice's step was 0")                                                                \
+    X(RESHAPE_COUNT, "its %" PRId64 " elements do not fit the new shape")                          \
+    X(RESHAPE_COPY, "the new shape would need a copy; kiln_copy it to dense memory first")         \
+    X(PERMUTATION, "the list of axes must name each of its %" PRId64 " once")                      \
+    X(BROADCAST, "an extent of %" PRId64 " cannot be broadcast to %" PRId64)                       \
+    X(BROADCAST_NDIM, "its %" PRId64 " axes cannot be broadcast to %" PRId64)                      \
+    X(SCALAR, "a scalar has no axes to change")                                                    \
+    X(DLPACK_NULL, "the DLTensor was NULL")                                                        \
+    X(DLPACK_DEVICE, "the DLTensor's device type is %" PRId64 "; move the tensor to the GPU")      \
     X(DLPACK_TYPE, "kiln has no type for the DLTensor's code %" PRId64 " with %" PRId64 " bits")
 
 #define X(name, message) FLAW_##name,

@@ -90,7 +90,8 @@ static kiln_status new_hold(const kiln_stream *s, cuuint64_t capture, CUgraph gr
     if (!made) return KILN_NO_HOST_MEMORY();
     *made = (kiln__hold){.stream = s->cuda, .capture = capture};
     CUuserObject object;
-    kiln_status status = KILN_CU(&ctx->cu, UserObjectCreate, &object, made, release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    kiln_status status =
+        KILN_CU(&ctx->cu, UserObjectCreate, &object, made, release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
     if (status != KILN_OK) {
         free(made);
         return status;
@@ -101,8 +102,10 @@ static kiln_status new_hold(const kiln_stream *s, cuuint64_t capture, CUgraph gr
     made->next = ctx->holds;
     ctx->holds = made;
     pthread_mutex_unlock(&ctx->lock);
-    if (status == KILN_OK) *hold = made;
-    else ctx->cu.UserObjectRelease(object, 1);
+    if (status == KILN_OK)
+        *hold = made;
+    else
+        ctx->cu.UserObjectRelease(object, 1);
     return status;
 }
 

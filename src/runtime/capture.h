@@ -9,7 +9,7 @@ struct kiln__hold {
     CUstream stream;
     cuuint64_t capture;
     CUdeviceptr scratch;
-    kiln__text kernels; /* a pointer to each that it holds */
+    kiln__text kernels;   /* a pointer to each that it holds */
     atomic_bool released; /* by the last graph that held it */
     kiln__hold *next;
 };

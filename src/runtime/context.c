@@ -57,8 +57,10 @@ static kiln_status retain_primary(kiln_context *ctx, int ordinal)
     int count = 0;
     KILN_TRY(KILN_CU(&ctx->cu, DeviceGetCount, &count));
     if (ordinal >= count)
-        return KILN_FAIL(KILN_ERR_NO_DEVICE, "there is no device %d: the driver sees %d; check KILN_DEVICE and "
-                                             "CUDA_VISIBLE_DEVICES", ordinal, count);
+        return KILN_FAIL(KILN_ERR_NO_DEVICE,
+                         "there is no device %d: the driver sees %d; check KILN_DEVICE and "
+                         "CUDA_VISIBLE_DEVICES",
+                         ordinal, count);
     KILN_TRY(KILN_CU(&ctx->cu, DeviceGet, &ctx->ordinal, ordinal));
     KILN_TRY(KILN_CU(&ctx->cu, DevicePrimaryCtxRetain, &ctx->cuda, ctx->ordinal));
     ctx->retained = true;
@@ -127,7 +129,7 @@ static kiln_status set_up_device(kiln_context *ctx)
                  {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &ctx->device.threads_per_sm},
                  {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &l2_bytes},
                  {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &ctx->max_shared_bytes},
-{CU_DEVICE_ATTRIBUTE_MAX_PITCH, &max_pitch},
+                 {CU_DEVICE_ATTRIBUTE_MAX_PITCH, &max_pitch},
                  {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools}};
     KILN_TRY(KILN_CU(&ctx->cu, CtxGetDevice, &ctx->ordinal));
     for (int i = 0; i < KILN_COUNT_OF(facts); i++)
@@ -143,7 +145,9 @@ static kiln_status set_up(kiln_context *ctx, kiln_options options)
 {
     KILN_TRY(kiln__check_reserved("options", options.reserved, sizeof options.reserved));
     if (options.transfer_threads < 0 || options.max_kernels < 0)
-        return KILN_BAD_ARG("options.transfer_threads is %d and options.max_kernels %d; give counts, or 0 for the defaults", options.transfer_threads, options.max_kernels);
+        return KILN_BAD_ARG(
+            "options.transfer_threads is %d and options.max_kernels %d; give counts, or 0 for the defaults",
+            options.transfer_threads, options.max_kernels);
     ctx->max_kernels = options.max_kernels ? options.max_kernels : DEFAULT_MAX_KERNELS;
     ctx->transfer_threads = options.transfer_threads ? options.transfer_threads : DEFAULT_TRANSFER_THREADS;
     int64_t check = options.check;
@@ -198,8 +202,10 @@ void kiln_close(kiln_context *ctx)
     closed = ctx;
     for (kiln_context **link = &closed; *link;) {
         kiln_context *next = (*link)->next_closed;
-        if (try_to_finish(*link)) *link = next;
-        else link = &(*link)->next_closed;
+        if (try_to_finish(*link))
+            *link = next;
+        else
+            link = &(*link)->next_closed;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -275,5 +281,6 @@ kiln_status kiln_load_bundle(kiln_context *ctx, const char *path)
 
 kiln_status kiln_load_bundle_data(kiln_context *ctx, const void *data, size_t bytes)
 {
-    return KILN_IN_CONTEXT(ctx, data ? kiln__jit_add_bundle(ctx->jit, (kiln__span){data, bytes}, "the data") : KILN_BAD_ARG("`data` is NULL"));
+    return KILN_IN_CONTEXT(ctx, data ? kiln__jit_add_bundle(ctx->jit, (kiln__span){data, bytes}, "the data")
+                                     : KILN_BAD_ARG("`data` is NULL"));
 }

@@ -61,7 +61,7 @@ struct kiln_stream {
     CUstream cuda;
     bool owned;
     kiln_launch_options options;
-    const kiln__knobs *knobs; /* set while tuning, in place of the context's */
+    const kiln__knobs *knobs;  /* set while tuning, in place of the context's */
     struct kiln__key *planned; /* set if operations only plan, and leave their kernel's key here */
     bool general;              /* the operation under way must make do with its general kernel */
     kiln_status outcome;       /* of its first try */
@@ -84,11 +84,13 @@ void kiln__restore_current(void);
 kiln_status kiln__leave(const char *name, kiln_status status);
 
 /* The body of a public function: does `work` with the context current. They do not nest. */
-#define KILN_IN_CONTEXT(ctx, work) \
-    kiln__leave(__func__, !(ctx) ? KILN_BAD_ARG("the context is NULL") : kiln__enter(ctx) ? (work) : kiln__last_status())
-#define KILN_ON_STREAM(s, work)                                 \
-    kiln__leave(__func__, !(s) ? KILN_BAD_ARG("the stream is NULL") \
-                          : kiln__enter((s)->context) ? (work)  \
+#define KILN_IN_CONTEXT(ctx, work)                                                 \
+    kiln__leave(__func__, !(ctx)             ? KILN_BAD_ARG("the context is NULL") \
+                          : kiln__enter(ctx) ? (work)                              \
+                                             : kiln__last_status())
+#define KILN_ON_STREAM(s, work)                                                            \
+    kiln__leave(__func__, !(s)                        ? KILN_BAD_ARG("the stream is NULL") \
+                          : kiln__enter((s)->context) ? (work)                             \
                                                       : kiln__last_status())
 
 /* Wraps `*given`, or creates a CUstream if `given` is NULL. */

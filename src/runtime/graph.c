@@ -25,8 +25,10 @@ static kiln_status instantiate(kiln_context *ctx, CUgraph recorded, kiln_graph *
     if (!made) return KILN_NO_HOST_MEMORY();
     made->context = ctx;
     const kiln_status status = KILN_CU(&ctx->cu, GraphInstantiateWithFlags, &made->executable, recorded, 0);
-    if (status == KILN_OK) *graph = made;
-    else free(made);
+    if (status == KILN_OK)
+        *graph = made;
+    else
+        free(made);
     return status;
 }
 

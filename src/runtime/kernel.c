@@ -90,8 +90,10 @@ kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_k
     if (found) found->holders++;
     const kiln_status status = found ? make_ready(ctx, found, key) : KILN_NO_HOST_MEMORY();
     pthread_mutex_unlock(&ctx->lock);
-    if (status == KILN_OK) *kernel = found;
-    else kiln__hold_kernel(found, -1);
+    if (status == KILN_OK)
+        *kernel = found;
+    else
+        kiln__hold_kernel(found, -1);
     return status;
 }
 

@@ -23,7 +23,8 @@ static const char *take_knobs(void *user, const kiln__winner *winner)
         if (strcmp(winner->name, kiln__tunable_names[t]) != 0) continue;
         kiln__knobs knobs = {0};
         const int known = kiln__winner_value(winner, "block", &knobs.block) +
-                          kiln__winner_value(winner, "unroll", &knobs.unroll) + kiln__winner_value(winner, "fill", &knobs.fill);
+                          kiln__winner_value(winner, "unroll", &knobs.unroll) +
+                          kiln__winner_value(winner, "fill", &knobs.fill);
         if (known < winner->count) return "a parameter is not block, unroll or fill";
         if (!allowed(knobs.block, 32, 1024) || !allowed(knobs.unroll, 1, 8) || !allowed(knobs.fill, 32, 1 << 16) ||
             winner->size_class > KILN_TOP_SIZE_CLASS)
@@ -39,8 +40,10 @@ kiln_status kiln__open_tuning(kiln_context *ctx, const kiln_options *options)
     kiln__jit *jit = ctx->jit;
     KILN_TRY(KILN_CU(&ctx->cu, DeviceGetName, tuning->device, (int)sizeof tuning->device - 1, ctx->ordinal));
     const char *named = kiln__setting(options->tuning_file, "KILN_TUNING_FILE");
-    if (named) kiln__absolute_path(tuning->path, sizeof tuning->path, named, "");
-    else if (*jit->cache.folder) kiln__absolute_path(tuning->path, sizeof tuning->path, jit->cache.folder, "/" KILN_TUNING_FILE_NAME);
+    if (named)
+        kiln__absolute_path(tuning->path, sizeof tuning->path, named, "");
+    else if (*jit->cache.folder)
+        kiln__absolute_path(tuning->path, sizeof tuning->path, jit->cache.folder, "/" KILN_TUNING_FILE_NAME);
 
     const kiln_status status = kiln__load_tuning(&tuning->file, tuning->path);
     if (status == KILN_ERR_NOMEM) return status;

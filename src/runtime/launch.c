@@ -18,14 +18,14 @@ int kiln__choose_block(const kiln_kernel *kernel, int64_t threads, size_t shared
 {
     static const int by_preference[] = {256, 128, 512, 1024, 64, 32}; /* mul-large: they differ by under 1% */
     int best = (int)min64(kernel->max_block, KILN_WARP), most_resident = 0;
-    for (int i = 0; i < KILN_COUNT_OF(by_preference); i++) {
+    for (int i = 0; i < KILN_COUNT_OF(by_preference) && most_resident < kernel->context->device.threads_per_sm; i++) {
         const int resident = by_preference[i] * kiln__blocks_per_sm(kernel, by_preference[i], shared_bytes);
         if (resident <= most_resident) continue;
         best = by_preference[i];
         most_resident = resident;
     }
     const int64_t sms = kernel->context->device.sm_count;
-    while (best > 2 * KILN_WARP && 4 * (threads / best) < 3 * sms) best /= 2; /* mul-small */
+    while (best > 2 * KILN_WARP && threads < best * (3 * sms / 4)) best /= 2; /* mul-small */
     return best;
 }
 
@@ -53,7 +53,8 @@ static kiln_status enqueue(const kiln_stream *s, const kiln__launch_shape *shape
                        shape->shared_bytes, s->cuda, arguments, NULL);
     CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                .value.programmaticStreamSerializationAllowed = 1};
-    const CUlaunchConfig config = {grid[0], grid[1], grid[2], block[0], block[1], block[2], shape->shared_bytes, s->cuda, &early, 1};
+    const CUlaunchConfig config = {grid[0], grid[1], grid[2], block[0], block[1], block[2], shape->shared_bytes,
+                                   s->cuda, &early,  1};
     return KILN_CU(cu, LaunchKernelEx, &config, s->kernel->function, arguments, NULL);
 }
 

@@ -44,8 +44,10 @@ static kiln_status allocate(kiln_stream *s, size_t n, size_t size, void **device
     if (status != KILN_ERR_NOMEM) return status;
     trim(s); /* the pool keeps whatever it gathered on the way to failing */
     s->context->cu.MemGetInfo(&free_bytes, &total_bytes);
-    return KILN_FAIL(KILN_ERR_NOMEM, "cannot allocate %zu bytes: the device has %zu free of %zu; free some, or work in "
-                                     "smaller pieces", bytes, free_bytes, total_bytes);
+    return KILN_FAIL(KILN_ERR_NOMEM,
+                     "cannot allocate %zu bytes: the device has %zu free of %zu; free some, or work in "
+                     "smaller pieces",
+                     bytes, free_bytes, total_bytes);
 }
 
 static kiln_status allocate_pitched(kiln_stream *s, size_t row_bytes, size_t rows, void **device, size_t *pitch_bytes)
@@ -61,9 +63,11 @@ static kiln_status deallocate(kiln_stream *s, void *device)
     const kiln_context *ctx = s->context;
     if (!device) return KILN_OK;
     if (!ctx->pool) KILN_TRY(kiln__sync(s));
-    const CUresult result = ctx->pool ? ctx->cu.MemFreeAsync((uintptr_t)device, s->cuda) : ctx->cu.MemFree((uintptr_t)device);
+    const CUresult result =
+        ctx->pool ? ctx->cu.MemFreeAsync((uintptr_t)device, s->cuda) : ctx->cu.MemFree((uintptr_t)device);
     if (result != CUDA_ERROR_INVALID_VALUE) return kiln__driver_status(&ctx->cu, "cuMemFree", result);
-    return KILN_BAD_ARG("%p did not come from kiln_malloc, is already free, or is older than the current capture", device);
+    return KILN_BAD_ARG("%p did not come from kiln_malloc, is already free, or is older than the current capture",
+                        device);
 }
 
 static kiln_status allocate_pinned(const kiln_context *ctx, size_t bytes, void **host)
@@ -95,23 +99,27 @@ static kiln_status unregister_host(const kiln_context *ctx, void *host)
     return kiln__driver_status(&ctx->cu, "cuMemHostUnregister", result);
 }
 
-/* The counters are cleared on a stream of their own, since the caller's may be under capture. */
+enum { TICKET_BYTES = KILN_SCRATCH_TICKETS * sizeof(uint32_t), ZEROED_BYTES = TICKET_BYTES + KILN_SCRATCH_MAIL_BYTES };
+
+/* It is cleared on a stream of its own, since the caller's may be under capture. */
 static kiln_status allocate_scratch(const kiln__driver *cu, CUdeviceptr *scratch)
 {
-    const size_t counter_bytes = KILN_SCRATCH_COUNTERS * sizeof(uint32_t);
+
     CUstream side;
     CUdeviceptr address = 0;
     KILN_TRY(KILN_CU(cu, StreamCreate, &side, CU_STREAM_NON_BLOCKING));
-    kiln_status status = KILN_CU(cu, MemAlloc, &address, counter_bytes + KILN_SCRATCH_SPACE_BYTES);
-    if (status == KILN_OK) status = KILN_CU(cu, MemsetD8Async, address, 0, counter_bytes, side);
+    kiln_status status = KILN_CU(cu, MemAlloc, &address, ZEROED_BYTES + KILN_SCRATCH_SPACE_BYTES);
+    if (status == KILN_OK) status = KILN_CU(cu, MemsetD8Async, address, 0, ZEROED_BYTES, side);
     if (status == KILN_OK) status = KILN_CU(cu, StreamSynchronize, side);
-    if (status == KILN_OK) *scratch = address;
-    else if (address) cu->MemFree(address);
+    if (status == KILN_OK)
+        *scratch = address;
+    else if (address)
+        cu->MemFree(address);
     cu->StreamDestroy(side);
     return status;
 }
 
-kiln_status kiln__scratch(kiln_stream *s, CUdeviceptr *counters, CUdeviceptr *space)
+kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts)
 {
     kiln__hold *hold;
     KILN_TRY(kiln__capture_hold(s, &hold));
@@ -122,8 +130,7 @@ kiln_status kiln__scratch(kiln_stream *s, CUdeviceptr *counters, CUdeviceptr *sp
         kiln__restore_capture(s->context, mode);
         KILN_TRY(status);
     }
-    *counters = *scratch;
-    *space = *scratch + KILN_SCRATCH_COUNTERS * sizeof(uint32_t);
+    *parts = (kiln__scratch){*scratch, *scratch + TICKET_BYTES, *scratch + ZEROED_BYTES};
     return KILN_OK;
 }
 
@@ -157,10 +164,11 @@ kiln_status kiln__check_range(const kiln_context *ctx, const char *name, uintptr
     pointer_facts facts;
     KILN_TRY(ask_about(ctx, first, &facts));
     if (facts.type == 0)
-        return KILN_BAD_ARG("%s reaches 0x%" PRIxPTR ", which is not device memory; use kiln_malloc and kiln_upload", name, first);
+        return KILN_BAD_ARG("%s reaches 0x%" PRIxPTR ", which is not device memory; use kiln_malloc and kiln_upload",
+                            name, first);
     if (end <= facts.start + facts.bytes) return KILN_OK;
-    return KILN_BAD_ARG("%s runs %zu bytes past the end of its allocation of %zu bytes; check its size and strides", name,
-                        (size_t)(end - facts.start - facts.bytes), facts.bytes);
+    return KILN_BAD_ARG("%s runs %zu bytes past the end of its allocation of %zu bytes; check its size and strides",
+                        name, (size_t)(end - facts.start - facts.bytes), facts.bytes);
 }
 
 kiln_status kiln_get_memory_info(kiln_context *ctx, size_t *free_bytes, size_t *total_bytes)

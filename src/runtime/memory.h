@@ -3,12 +3,17 @@
 
 #include "runtime/context.h"
 
-/* Scratch memory is this many 32-bit counters, which a kernel finds zero and must leave zero, and then working
- * space. Its size is fixed, so it never moves under queued work. */
-enum { KILN_SCRATCH_COUNTERS = 4096, KILN_SCRATCH_SPACE_BYTES = 4 << 20 };
+/* Its size is fixed, so it never moves under queued work. */
+typedef struct {
+    CUdeviceptr tickets, mail; /* 32-bit counters, and 64-bit words. A kernel finds them zero, and leaves them so */
+    CUdeviceptr space;
+} kiln__scratch;
+
+enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_MAIL_BYTES = 3 << 20, KILN_SCRATCH_SPACE_BYTES = 256 << 10 };
 
 /* The scratch memory of the stream, or of the graph that it is being captured into; allocated at first need. */
-kiln_status kiln__scratch(kiln_stream *s, CUdeviceptr *counters, CUdeviceptr *space);
+kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts);
 kiln_status kiln__is_pinned(const kiln_context *ctx, const void *host, bool *pinned);
-/* With KILN_CHECK, fails unless the GPU can reach bytes [first, end) and one allocation holds them all. `name` is the argument's. */
+/* With KILN_CHECK, fails unless the GPU can reach bytes [first, end) and one allocation holds them all. `name` is the
+ * argument's. */
 kiln_status kiln__check_range(const kiln_context *ctx, const char *name, uintptr_t first, uintptr_t end);

@@ -16,9 +16,10 @@ static kiln_status load_image(const kiln__driver *cu, const kiln__entry *entry, 
     if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE)
         result = cu->ModuleLoadData(module, kiln__part_text(entry, PART_PTX));
     if (result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION) return kiln__driver_status(cu, "cuModuleLoadData", result);
-    return KILN_FAIL(KILN_ERR_NO_COMPILER, "the driver (CUDA %d.%d) cannot read PTX from %s; update the driver, or set "
-                     "KILN_NVRTC to an NVRTC no newer than it", cu->version / 1000, cu->version % 1000 / 10,
-                     kiln__part_text(entry, PART_COMPILER));
+    return KILN_FAIL(KILN_ERR_NO_COMPILER,
+                     "the driver (CUDA %d.%d) cannot read PTX from %s; update the driver, or set "
+                     "KILN_NVRTC to an NVRTC no newer than it",
+                     cu->version / 1000, cu->version % 1000 / 10, kiln__part_text(entry, PART_COMPILER));
 }
 
 static kiln_status learn_resources(const kiln__driver *cu, kiln_kernel *kernel)
@@ -66,7 +67,8 @@ static kiln_status load(kiln_kernel *kernel)
     kernel->cache_file = strdup(path);
     if (!kernel->cache_file) return KILN_NO_HOST_MEMORY();
     KILN_TRY(KILN_IN_RANGE("kiln: load", load_image(&ctx->cu, entry, &kernel->module)));
-    KILN_TRY(KILN_CU(&ctx->cu, ModuleGetFunction, &kernel->function, kernel->module, kiln__part_text(entry, PART_SYMBOL)));
+    KILN_TRY(
+        KILN_CU(&ctx->cu, ModuleGetFunction, &kernel->function, kernel->module, kiln__part_text(entry, PART_SYMBOL)));
     KILN_TRY(learn_resources(&ctx->cu, kernel));
     kiln__text_free(&entry->part[PART_CUBIN]);
     if (kiln__entry_is_own(entry)) return prepare_own(ctx, kernel);

@@ -46,9 +46,12 @@ static kiln_status check_arguments(const kiln_kernel *kernel, int count, const k
 {
     const char *name = kiln__kernel_name(kernel);
     const bool known = kernel->context->cu.FuncGetParamInfo != NULL;
-    const size_t *bytes = (const size_t *)kernel->argument_bytes.data, taken = kernel->argument_bytes.length / sizeof *bytes;
-    if (count < 0 || count > MAX_ARGUMENTS) return KILN_BAD_ARG("`count` is %d; give 0 to %d arguments", count, MAX_ARGUMENTS);
-    if (known && (size_t)count != taken) return KILN_BAD_ARG("%s takes %zu arguments, but %d were given", name, taken, count);
+    const size_t *bytes = (const size_t *)kernel->argument_bytes.data,
+                 taken = kernel->argument_bytes.length / sizeof *bytes;
+    if (count < 0 || count > MAX_ARGUMENTS)
+        return KILN_BAD_ARG("`count` is %d; give 0 to %d arguments", count, MAX_ARGUMENTS);
+    if (known && (size_t)count != taken)
+        return KILN_BAD_ARG("%s takes %zu arguments, but %d were given", name, taken, count);
     if (count) KILN_REQUIRE(args);
     for (int i = 0; i < count; i++) {
         if (!args[i].value) return KILN_BAD_ARG("args[%d].value is NULL; it must point at the argument", i);
@@ -77,13 +80,14 @@ static kiln_status take_shape(const kiln_kernel *kernel, const kiln_grid *grid, 
     KILN_TRY(take_extents("grid", grid->grid, (const int[]){INT32_MAX, 65535, 65535}, shape->grid));
     KILN_TRY(take_extents("block", grid->block, (const int[]){1024, 1024, 64}, shape->block));
     if (grid->threads < 0 || grid->waves < 0 || (grid->threads && grid->grid[0]))
-        return KILN_BAD_ARG("threads is %" PRId64 ", grid[0] %d and waves %d; give threads or a grid, and nothing negative",
+        return KILN_BAD_ARG("threads is %" PRId64
+                            ", grid[0] %d and waves %d; give threads or a grid, and nothing negative",
                             grid->threads, grid->grid[0], grid->waves);
     if (grid->grid[0] && !grid->block[0]) return KILN_BAD_ARG("grid[0] is set, so block[0] must be too");
     if (grid->shared_bytes > (size_t)(most_shared - kernel->shared_bytes))
         return KILN_BAD_ARG("%s asks for %zu bytes of dynamic shared memory besides %d static, but a block of this "
-                            "device has at most %d; work in smaller tiles", name, grid->shared_bytes,
-                            kernel->shared_bytes, most_shared);
+                            "device has at most %d; work in smaller tiles",
+                            name, grid->shared_bytes, kernel->shared_bytes, most_shared);
     shape->shared_bytes = (unsigned)grid->shared_bytes;
     if (!grid->block[0]) shape->block[0] = (unsigned)kiln__choose_block(kernel, grid->threads, grid->shared_bytes);
     const int block = kiln__block_threads(shape);
@@ -95,7 +99,8 @@ static kiln_status take_shape(const kiln_kernel *kernel, const kiln_grid *grid, 
     if (blocks > INT32_MAX && !grid->waves)
         return KILN_BAD_ARG("%" PRId64 " threads need more than 2^31 - 1 blocks; use a grid-stride loop, and set waves",
                             grid->threads);
-    shape->grid[0] = kiln__bounded_grid(blocks, grid->waves ? kiln__wave(kernel, block, grid->shared_bytes) : 0, grid->waves);
+    shape->grid[0] =
+        kiln__bounded_grid(blocks, grid->waves ? kiln__wave(kernel, block, grid->shared_bytes) : 0, grid->waves);
     return KILN_OK;
 }
 

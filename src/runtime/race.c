@@ -20,7 +20,8 @@ static kiln_status record(kiln_stream *s, const kiln__race *race, int candidate,
     r->graph = NULL;
     KILN_TRY(kiln_graph_begin(s));
     kiln__failure failure = {0};
-    for (int i = 0; i < r->repeats && failure.status == KILN_OK; i++) kiln__keep_failure(&failure, race->run(race->user, s, candidate));
+    for (int i = 0; i < r->repeats && failure.status == KILN_OK; i++)
+        kiln__keep_failure(&failure, race->run(race->user, s, candidate));
     kiln__keep_failure(&failure, kiln_graph_end(s, &r->graph));
     KILN_TRY(kiln__raise(&failure));
     return kiln_graph_launch(s, r->graph); /* the first replay is slow */

@@ -85,8 +85,10 @@ static kiln_status copy_pieces(lane *self)
             return make_ready(cu, &self->buffers[turn ^ 1]);
         }
         KILN_TRY(make_ready(cu, b));
-        if (piece.upload) move_rows(&piece, b->data);
-        else b->pending = piece;
+        if (piece.upload)
+            move_rows(&piece, b->data);
+        else
+            b->pending = piece;
         kiln__copy on_bus = piece;
         on_bus.host = b->data;
         on_bus.host_pitch = piece.row_bytes;
@@ -170,7 +172,8 @@ static bool start_lane(kiln__staging *staging, int index)
     self->staging = staging;
     for (int k = 0; k < 2; k++) {
         self->buffers[k].data = staging->pinned + (size_t)(2 * index + k) * PIECE_BYTES;
-        if (staging->context->cu.EventCreate(&self->buffers[k].idle, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) return false;
+        if (staging->context->cu.EventCreate(&self->buffers[k].idle, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+            return false;
     }
     return index == 0 || kiln__thread_start(&self->thread, serve, self);
 }

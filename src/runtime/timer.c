@@ -28,8 +28,10 @@ static kiln_status create(kiln_context *ctx, kiln_timer **timer)
     kiln_status status = KILN_OK;
     for (int i = START; i <= STOP && status == KILN_OK; i++)
         status = KILN_CU(&ctx->cu, EventCreate, &made->events[i], CU_EVENT_DEFAULT);
-    if (status == KILN_OK) *timer = made;
-    else destroy(made);
+    if (status == KILN_OK)
+        *timer = made;
+    else
+        destroy(made);
     return status;
 }
 

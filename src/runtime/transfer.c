@@ -16,9 +16,11 @@ static kiln_status settle_pitch(const char *name, const kiln__copy *copy, size_t
     size_t bytes;
     if (*pitch == 0) *pitch = copy->row_bytes;
     if (*pitch < copy->row_bytes)
-        return KILN_BAD_ARG("%s is %zu, less than a row's %zu bytes; pitches count bytes", name, *pitch, copy->row_bytes);
+        return KILN_BAD_ARG("%s is %zu, less than a row's %zu bytes; pitches count bytes", name, *pitch,
+                            copy->row_bytes);
     if (__builtin_mul_overflow(*pitch, copy->rows, &bytes) || bytes > PTRDIFF_MAX)
-        return KILN_BAD_ARG("%zu times %zu bytes is more than any memory holds; is a size negative?", copy->rows, *pitch);
+        return KILN_BAD_ARG("%zu times %zu bytes is more than any memory holds; is a size negative?", copy->rows,
+                            *pitch);
     return KILN_OK;
 }
 
@@ -74,7 +76,8 @@ static kiln_status transfer_async(const kiln_stream *s, kiln__copy copy)
     KILN_TRY(prepare(s->context, &copy, &pinned_ends));
     if (pinned_ends < 2)
         return KILN_BAD_ARG("the %zu bytes at `host` (%p) are not all pinned; use kiln_malloc_pinned or kiln_register, "
-                            "or drop the _async", copy.row_bytes, (void *)copy.host);
+                            "or drop the _async",
+                            copy.row_bytes, (void *)copy.host);
     KILN_TRY(check_device_side(s->context, &copy));
     return kiln__queue_copy(s, &copy);
 }

@@ -25,7 +25,8 @@ static kiln_status check_space(const kiln_tune_desc *desc, int *candidates)
     KILN_REQUIRE(desc->params);
     KILN_TRY(kiln__check_reserved("desc", desc->reserved, sizeof desc->reserved));
     KILN_TRY(kiln__check_tuning_name("desc.name", desc->name, false));
-    if (strncmp(desc->name, "kiln.", 5) == 0) return KILN_BAD_ARG("desc.name starts with \"kiln.\", which is kept for kiln");
+    if (strncmp(desc->name, "kiln.", 5) == 0)
+        return KILN_BAD_ARG("desc.name starts with \"kiln.\", which is kept for kiln");
     if (desc->size < 0) return KILN_BAD_ARG("desc.size is %" PRId64 "; it cannot be negative", desc->size);
     if (desc->param_count < 1 || desc->param_count > KILN_MAX_TUNE_PARAMS)
         return KILN_BAD_ARG("desc.param_count is %d; give 1 to %d", desc->param_count, KILN_MAX_TUNE_PARAMS);
@@ -54,7 +55,8 @@ static kiln_status create_with(kiln_context *ctx, const kiln_tune_desc *desc, co
 {
     char macros[KILN_MAX_TUNE_PARAMS][KILN_TUNING_NAME_BYTES + 16];
     kiln__text list = {0};
-    for (const char *const *define = desc->kernel->defines; define && *define; define++) kiln__text_add(&list, define, sizeof *define);
+    for (const char *const *define = desc->kernel->defines; define && *define; define++)
+        kiln__text_add(&list, define, sizeof *define);
     for (int k = 0; k <= desc->param_count; k++) {
         const char *macro = k < desc->param_count ? macros[k] : NULL;
         if (macro) snprintf(macros[k], sizeof macros[k], "%s=%d", desc->params[k].name, values[k]);

@@ -30,13 +30,31 @@ __attribute__((visibility("default"))) void *memset(void *, int, size_t);
 #define gridDim ((const sim_index &)kiln_sim.grid_size)
 constexpr int warpSize = 32;
 
-#define SIM_VECTORS(name, T)                                                            \
-    struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                \
-    struct name##3 { T x, y, z; };                                                      \
-    struct __align__(sizeof(T) > 4 ? 16 : 4 * sizeof(T)) name##4 { T x, y, z, w; };     \
-    inline name##2 make_##name##2(T x, T y) { return {x, y}; }                          \
-    inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                  \
-    inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+#define SIM_VECTORS(name, T)                                     \
+    struct __align__(2 * sizeof(T)) name##2                      \
+    {                                                            \
+        T x, y;                                                  \
+    };                                                           \
+    struct name##3                                               \
+    {                                                            \
+        T x, y, z;                                               \
+    };                                                           \
+    struct __align__(sizeof(T) > 4 ? 16 : 4 * sizeof(T)) name##4 \
+    {                                                            \
+        T x, y, z, w;                                            \
+    };                                                           \
+    inline name##2 make_##name##2(T x, T y)                      \
+    {                                                            \
+        return {x, y};                                           \
+    }                                                            \
+    inline name##3 make_##name##3(T x, T y, T z)                 \
+    {                                                            \
+        return {x, y, z};                                        \
+    }                                                            \
+    inline name##4 make_##name##4(T x, T y, T z, T w)            \
+    {                                                            \
+        return {x, y, z, w};                                     \
+    }
 SIM_VECTORS(char, signed char)
 SIM_VECTORS(uchar, unsigned char)
 SIM_VECTORS(short, short)
@@ -57,11 +75,11 @@ template <class To, class From> To sim_bits(From from)
 
 // ---- Barriers and warps ----
 
-#define SIM_BARRIER(name, result)                                                          \
-    inline int name(int vote = 0)                                                          \
-    {                                                                                      \
-        int voters, votes = kiln_sim.barrier(__builtin_return_address(0), vote, &voters);  \
-        return result;                                                                     \
+#define SIM_BARRIER(name, result)                                                         \
+    inline int name(int vote = 0)                                                         \
+    {                                                                                     \
+        int voters, votes = kiln_sim.barrier(__builtin_return_address(0), vote, &voters); \
+        return result;                                                                    \
     }
 SIM_BARRIER(__syncthreads, 0)
 SIM_BARRIER(__syncthreads_count, votes)
@@ -70,13 +88,31 @@ SIM_BARRIER(__syncthreads_and, votes == voters)
 inline void __threadfence() {}
 inline void __threadfence_block() {}
 inline void __threadfence_system() {}
-inline void __trap() { kiln_sim.fail(719, "a thread called __trap()"); }
+inline void __trap()
+{
+    kiln_sim.fail(719, "a thread called __trap()");
+}
 
-inline int sim_lane() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
-inline unsigned __ballot_sync(unsigned mask, int vote) { return kiln_sim.exchange(mask, vote, 0).ballot; }
-inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
-inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
-inline void __syncwarp(unsigned mask = ~0u) { __ballot_sync(mask, 0); }
+inline int sim_lane()
+{
+    return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
+}
+inline unsigned __ballot_sync(unsigned mask, int vote)
+{
+    return kiln_sim.exchange(mask, vote, 0).ballot;
+}
+inline int __any_sync(unsigned mask, int vote)
+{
+    return __ballot_sync(mask, vote) != 0;
+}
+inline int __all_sync(unsigned mask, int vote)
+{
+    return __ballot_sync(mask, !vote) == 0;
+}
+inline void __syncwarp(unsigned mask = ~0u)
+{
+    __ballot_sync(mask, 0);
+}
 
 // `from` counts within a group of `width` lanes; outside it, a lane keeps its own value.
 template <class T> T sim_shuffle(unsigned mask, T value, int from, int width)
@@ -84,28 +120,31 @@ template <class T> T sim_shuffle(unsigned mask, T value, int from, int width)
     const int lane = from < 0 || from >= width ? sim_lane() : sim_lane() / width * width + from;
     return sim_bits<T>(kiln_sim.exchange(mask, sim_bits<unsigned long long>(value), lane).value);
 }
-#define SIM_SHUFFLE(name, from) \
-    template <class T> T name(unsigned mask, T value, int n, int width = 32) { return sim_shuffle(mask, value, from, width); }
-SIM_SHUFFLE(__shfl_sync, n & (width - 1))
+#define SIM_SHUFFLE(name, from)                                              \
+    template <class T> T name(unsigned mask, T value, int n, int width = 32) \
+    {                                                                        \
+        return sim_shuffle(mask, value, from, width);                        \
+    }
+SIM_SHUFFLE(__shfl_sync, n &(width - 1))
 SIM_SHUFFLE(__shfl_up_sync, sim_lane() % width - n)
 SIM_SHUFFLE(__shfl_down_sync, sim_lane() % width + n)
 SIM_SHUFFLE(__shfl_xor_sync, sim_lane() % width ^ n)
 
 // ---- Memory ----
 
-#define SIM_ATOMIC(name, result)                           \
+#define SIM_ATOMIC(name, result)                            \
     template <class T, class V> T name(T *address, V given) \
-    {                                                      \
-        const T old = *address, value = given;             \
-        *address = result;                                 \
-        return old;                                        \
+    {                                                       \
+        const T old = *address, value = given;              \
+        *address = result;                                  \
+        return old;                                         \
     }
 SIM_ATOMIC(atomicAdd, old + value)
 SIM_ATOMIC(atomicSub, old - value)
 SIM_ATOMIC(atomicExch, value)
 SIM_ATOMIC(atomicMin, value < old ? value : old)
 SIM_ATOMIC(atomicMax, value > old ? value : old)
-SIM_ATOMIC(atomicAnd, old & value)
+SIM_ATOMIC(atomicAnd, old &value)
 SIM_ATOMIC(atomicOr, old | value)
 SIM_ATOMIC(atomicXor, old ^ value)
 SIM_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
@@ -114,9 +153,18 @@ template <class T, class U, class V> T atomicCAS(T *address, U expected, V value
 {
     return atomicExch(address, *address == (T)expected ? (T)value : *address);
 }
-template <class T> T __ldg(const T *address) { return *address; }
-template <class T> T __ldcg(const T *address) { return *address; }
-template <class T> T __ldcs(const T *address) { return *address; }
+template <class T> T __ldg(const T *address)
+{
+    return *address;
+}
+template <class T> T __ldcg(const T *address)
+{
+    return *address;
+}
+template <class T> T __ldcs(const T *address)
+{
+    return *address;
+}
 
 // What `extern __shared__ T name[]` is rewritten to point at.
 __align__(128) inline char sim_dynamic_shared[SIM_SHARED_BYTES];
@@ -126,34 +174,92 @@ struct sim_dynamic_pointer {
 
 // ---- Arithmetic ----
 
-inline float __int_as_float(int x) { return sim_bits<float>(x); }
-inline float __uint_as_float(unsigned x) { return sim_bits<float>(x); }
-inline int __float_as_int(float x) { return sim_bits<int>(x); }
-inline unsigned __float_as_uint(float x) { return sim_bits<unsigned>(x); }
-inline double __longlong_as_double(long long x) { return sim_bits<double>(x); }
-inline long long __double_as_longlong(double x) { return sim_bits<long long>(x); }
-inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
-inline int __ffs(int x) { return __builtin_ffs(x); }
-inline int __ffsll(long long x) { return __builtin_ffsll(x); }
-inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
-inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
-inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (__uint128_t)a * b >> 64; }
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return (low | (unsigned long long)high << 32) >> by % 32; }
+inline float __int_as_float(int x)
+{
+    return sim_bits<float>(x);
+}
+inline float __uint_as_float(unsigned x)
+{
+    return sim_bits<float>(x);
+}
+inline int __float_as_int(float x)
+{
+    return sim_bits<int>(x);
+}
+inline unsigned __float_as_uint(float x)
+{
+    return sim_bits<unsigned>(x);
+}
+inline double __longlong_as_double(long long x)
+{
+    return sim_bits<double>(x);
+}
+inline long long __double_as_longlong(double x)
+{
+    return sim_bits<long long>(x);
+}
+inline int __popc(unsigned x)
+{
+    return __builtin_popcount(x);
+}
+inline int __popcll(unsigned long long x)
+{
+    return __builtin_popcountll(x);
+}
+inline int __ffs(int x)
+{
+    return __builtin_ffs(x);
+}
+inline int __ffsll(long long x)
+{
+    return __builtin_ffsll(x);
+}
+inline int __clz(int x)
+{
+    return x ? __builtin_clz(x) : 32;
+}
+inline int __clzll(long long x)
+{
+    return x ? __builtin_clzll(x) : 64;
+}
+inline unsigned __umulhi(unsigned a, unsigned b)
+{
+    return (unsigned long long)a * b >> 32;
+}
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
+{
+    return (__uint128_t)a * b >> 64;
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by)
+{
+    return (low | (unsigned long long)high << 32) >> by % 32;
+}
 
 // A float stays a float, and an integer becomes a double.
-template <class T> struct sim_real { typedef double type; };
-template <> struct sim_real<float> { typedef float type; };
+template <class T> struct sim_real {
+    typedef double type;
+};
+template <> struct sim_real<float> {
+    typedef float type;
+};
 #define SIM_REAL(sum) typename sim_real<decltype(sum)>::type
-#define SIM_MATH(name, parameters, result, on_float, on_double, ...)                                     \
-    template <__VA_ARGS__> auto name parameters->SIM_REAL(result) { return sizeof(SIM_REAL(result)) == 4 ? on_float : on_double; }
-#define SIM_MATH_1(name)                                                                                 \
-    SIM_MATH(name, (A a), +a, __builtin_##name##f(a), __builtin_##name(a), class A)                      \
-    template <class A> float name##f(A a) { return __builtin_##name##f(a); }
-#define SIM_MATH_2(name)                                                                                 \
+#define SIM_MATH(name, parameters, result, on_float, on_double, ...) \
+    template <__VA_ARGS__> auto name parameters->SIM_REAL(result)    \
+    {                                                                \
+        return sizeof(SIM_REAL(result)) == 4 ? on_float : on_double; \
+    }
+#define SIM_MATH_1(name)                                                            \
+    SIM_MATH(name, (A a), +a, __builtin_##name##f(a), __builtin_##name(a), class A) \
+    template <class A> float name##f(A a)                                           \
+    {                                                                               \
+        return __builtin_##name##f(a);                                              \
+    }
+#define SIM_MATH_2(name)                                                                                   \
     SIM_MATH(name, (A a, B b), a + b, __builtin_##name##f(a, b), __builtin_##name(a, b), class A, class B) \
-    template <class A, class B> float name##f(A a, B b) { return __builtin_##name##f(a, b); }
+    template <class A, class B> float name##f(A a, B b)                                                    \
+    {                                                                                                      \
+        return __builtin_##name##f(a, b);                                                                  \
+    }
 // clang-format off
 SIM_MATH_1(sqrt) SIM_MATH_1(cbrt) SIM_MATH_1(fabs) SIM_MATH_1(floor) SIM_MATH_1(ceil) SIM_MATH_1(trunc)
 SIM_MATH_1(round) SIM_MATH_1(rint) SIM_MATH_1(nearbyint) SIM_MATH_1(exp) SIM_MATH_1(exp2) SIM_MATH_1(expm1)
@@ -163,26 +269,68 @@ SIM_MATH_1(asinh) SIM_MATH_1(acosh) SIM_MATH_1(atanh) SIM_MATH_1(erf) SIM_MATH_1
 SIM_MATH_1(lgamma) SIM_MATH_2(pow) SIM_MATH_2(atan2) SIM_MATH_2(hypot) SIM_MATH_2(fmod) SIM_MATH_2(remainder)
 SIM_MATH_2(fmin) SIM_MATH_2(fmax) SIM_MATH_2(fdim) SIM_MATH_2(copysign) SIM_MATH_2(nextafter) SIM_MATH_2(ldexp)
 SIM_MATH(fma, (A a, B b, C c), a + b + c, __builtin_fmaf(a, b, c), __builtin_fma(a, b, c), class A, class B, class C)
-// clang-format on
-inline float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
-template <class A> auto rsqrt(A a) { return 1 / sqrt(a); }
-inline float rsqrtf(float a) { return 1 / sqrtf(a); }
-template <class A> void sincos(A a, A *sine, A *cosine) { *sine = sin(a), *cosine = cos(a); }
-inline void sincosf(float a, float *sine, float *cosine) { sincos(a, sine, cosine); }
-inline float __saturatef(float a) { return a > 0 ? a < 1 ? a : 1 : 0; }
-inline float __fdividef(float a, float b) { return a / b; }
+    // clang-format on
+    inline float fmaf(float a, float b, float c)
+{
+    return __builtin_fmaf(a, b, c);
+}
+template <class A> auto rsqrt(A a)
+{
+    return 1 / sqrt(a);
+}
+inline float rsqrtf(float a)
+{
+    return 1 / sqrtf(a);
+}
+template <class A> void sincos(A a, A *sine, A *cosine)
+{
+    *sine = sin(a), *cosine = cos(a);
+}
+inline void sincosf(float a, float *sine, float *cosine)
+{
+    sincos(a, sine, cosine);
+}
+inline float __saturatef(float a)
+{
+    return a > 0 ? a < 1 ? a : 1 : 0;
+}
+inline float __fdividef(float a, float b)
+{
+    return a / b;
+}
 #define __expf expf
 #define __logf logf
 #define __sinf sinf
 #define __cosf cosf
 #define __powf powf
-template <class A> bool isnan(A a) { return a != a; }
-template <class A> bool isinf(A a) { return __builtin_isinf((double)a); }
-template <class A> bool isfinite(A a) { return a - a == 0; }
-template <class A> bool signbit(A a) { return __builtin_signbit((double)a); }
-template <class A> auto abs(A a) { return a <= 0 ? 0 - a : +a; }
-template <class A, class B> auto min(A a, B b) { return b < a || a != a ? b : +a; }
-template <class A, class B> auto max(A a, B b) { return b > a || a != a ? b : +a; }
+template <class A> bool isnan(A a)
+{
+    return a != a;
+}
+template <class A> bool isinf(A a)
+{
+    return __builtin_isinf((double)a);
+}
+template <class A> bool isfinite(A a)
+{
+    return a - a == 0;
+}
+template <class A> bool signbit(A a)
+{
+    return __builtin_signbit((double)a);
+}
+template <class A> auto abs(A a)
+{
+    return a <= 0 ? 0 - a : +a;
+}
+template <class A, class B> auto min(A a, B b)
+{
+    return b < a || a != a ? b : +a;
+}
+template <class A, class B> auto max(A a, B b)
+{
+    return b > a || a != a ? b : +a;
+}
 
 // ---- The way in ----
 

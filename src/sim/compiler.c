@@ -40,8 +40,10 @@ static bool write_source(nvrtcProgram program, const char *name, const char *tex
 {
     FILE *file = open_in(program, name, "we");
     if (!file) return false;
-    if (is_cuda) sim_rewrite(file, text);
-    else fputs(text, file);
+    if (is_cuda)
+        sim_rewrite(file, text);
+    else
+        fputs(text, file);
     return fclose(file) == 0;
 }
 
@@ -66,7 +68,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
     bool written = made->main_file && made->main_text && sim_make_folder(made->folder, sizeof made->folder) &&
                    write_source(made, name, source, true);
     for (int i = 0; i < header_count; i++) written = written && write_source(made, header_names[i], headers[i], true);
-    for (const kiln_header *h = sim_headers; h->name; h++) written = written && write_source(made, h->name, h->text, false);
+    for (const kiln_header *h = sim_headers; h->name; h++)
+        written = written && write_source(made, h->name, h->text, false);
     if (!written) nvrtcDestroyProgram(program);
     return written ? NVRTC_SUCCESS : NVRTC_ERROR_PROGRAM_CREATION_FAILURE;
 }
@@ -111,9 +114,12 @@ static nvrtcResult run_compiler(nvrtcProgram program, const char **arguments)
     const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
-    if (error) return complain(program, NVRTC_ERROR_COMPILATION, "the simulator cannot run %s; install g++, or set KILN_SIM_CXX\n", arguments[0]);
+    if (error)
+        return complain(program, NVRTC_ERROR_COMPILATION,
+                        "the simulator cannot run %s; install g++, or set KILN_SIM_CXX\n", arguments[0]);
     int status = 0; /* if the program ignores SIGCHLD there is none, and the output tells */
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {}
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
     return status == 0 ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
 }
 
@@ -128,21 +134,48 @@ static bool starts_with_any(const char *option, const char *prefixes)
 static nvrtcResult compile(nvrtcProgram program, int count, const char *const *options)
 {
     const char *compiler = getenv("KILN_SIM_CXX");
-    const char *arguments[MAX_OPTIONS + 32] = {
-        compiler && *compiler ? compiler : "c++", "-std=c++17", "-O0", "-w", "-pipe", "-shared", "-fPIC", "-nostdinc", "-nostdlib",
-        "-fvisibility=hidden", "-fno-exceptions", "-fno-asynchronous-unwind-tables", "-fno-stack-protector", "-fno-threadsafe-statics", "-fsigned-char", "-fwrapv",
-        "-ffp-contract=off", "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-Wl,-z,defs", "-okernel.so", "entry.cc", "-lm", "-lc", "-lgcc"};
+    const char *arguments[MAX_OPTIONS + 32] = {compiler && *compiler ? compiler : "c++",
+                                               "-std=c++17",
+                                               "-O0",
+                                               "-w",
+                                               "-pipe",
+                                               "-shared",
+                                               "-fPIC",
+                                               "-nostdinc",
+                                               "-nostdlib",
+                                               "-fvisibility=hidden",
+                                               "-fno-exceptions",
+                                               "-fno-asynchronous-unwind-tables",
+                                               "-fno-stack-protector",
+                                               "-fno-threadsafe-statics",
+                                               "-fsigned-char",
+                                               "-fwrapv",
+                                               "-ffp-contract=off",
+                                               "-fsanitize=alignment",
+                                               "-fsanitize-undefined-trap-on-error",
+                                               "-Wl,-z,defs",
+                                               "-okernel.so",
+                                               "entry.cc",
+                                               "-lm",
+                                               "-lc",
+                                               "-lgcc"};
     int used = 0;
     while (arguments[used]) used++;
     for (int i = 0; i < count; i++) {
-        if (count <= MAX_OPTIONS && starts_with_any(options[i], "D U std= ")) arguments[used++] = options[i];
-        else if (!starts_with_any(options[i], "arch modify-stack ptxas no-cache use_fast_math fmad ftz prec- lineinfo generate-line "
-                                              "maxrregcount default-device device-as-default extra-device restrict minimal diag- w "))
-            return complain(program, NVRTC_ERROR_INVALID_OPTION, "the simulator does not know the option %s\n", options[i]);
+        if (count <= MAX_OPTIONS && starts_with_any(options[i], "D U std= "))
+            arguments[used++] = options[i];
+        else if (!starts_with_any(
+                     options[i],
+                     "arch modify-stack ptxas no-cache use_fast_math fmad ftz prec- lineinfo generate-line "
+                     "maxrregcount default-device device-as-default extra-device restrict minimal diag- w "))
+            return complain(program, NVRTC_ERROR_INVALID_OPTION, "the simulator does not know the option %s\n",
+                            options[i]);
     }
     FILE *entry = open_in(program, "entry.cc", "we");
     if (!entry) return NVRTC_ERROR_INTERNAL_ERROR;
-    fprintf(entry, "#include \"builtins.cuh\"\n#include \"%s\"\n#line 1 \"name\"\nsim_module_state kiln_sim = sim_entry<(%s)>::state(%d);\n",
+    fprintf(entry,
+            "#include \"builtins.cuh\"\n#include \"%s\"\n#line 1 \"name\"\nsim_module_state kiln_sim = "
+            "sim_entry<(%s)>::state(%d);\n",
             program->main_file, program->name, sim_launch_bound(program->main_text, program->name));
     return fclose(entry) == 0 ? run_compiler(program, arguments) : NVRTC_ERROR_INTERNAL_ERROR;
 }
@@ -183,7 +216,8 @@ nvrtcResult nvrtcVersion(int *major, int *minor)
 
 const char *nvrtcGetErrorString(nvrtcResult result)
 {
-    return result == NVRTC_ERROR_PROGRAM_CREATION_FAILURE ? "the simulator cannot write to TMPDIR or /tmp" : "on the simulator";
+    return result == NVRTC_ERROR_PROGRAM_CREATION_FAILURE ? "the simulator cannot write to TMPDIR or /tmp"
+                                                          : "on the simulator";
 }
 
 nvrtcResult nvrtcGetNumSupportedArchs(int *count)
@@ -205,18 +239,18 @@ nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char *const name, co
     return NVRTC_SUCCESS;
 }
 
-#define OUTPUT(what, data, bytes)                                          \
-    nvrtcResult nvrtcGet##what##Size(nvrtcProgram program, size_t *size)   \
-    {                                                                      \
-        (void)program;                                                     \
-        *size = (bytes);                                                   \
-        return NVRTC_SUCCESS;                                              \
-    }                                                                      \
-    nvrtcResult nvrtcGet##what(nvrtcProgram program, char *to)             \
-    {                                                                      \
-        (void)program;                                                     \
-        memcpy(to, (data), (bytes));                                       \
-        return NVRTC_SUCCESS;                                              \
+#define OUTPUT(what, data, bytes)                                        \
+    nvrtcResult nvrtcGet##what##Size(nvrtcProgram program, size_t *size) \
+    {                                                                    \
+        (void)program;                                                   \
+        *size = (bytes);                                                 \
+        return NVRTC_SUCCESS;                                            \
+    }                                                                    \
+    nvrtcResult nvrtcGet##what(nvrtcProgram program, char *to)           \
+    {                                                                    \
+        (void)program;                                                   \
+        memcpy(to, (data), (bytes));                                     \
+        return NVRTC_SUCCESS;                                            \
     }
 OUTPUT(ProgramLog, program->log ? program->log : "", program->log_bytes + 1)
 OUTPUT(PTX, ptx, sizeof ptx)

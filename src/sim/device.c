@@ -27,7 +27,8 @@ CUresult sim_enter(const char *function, bool needs_context)
 {
     pthread_mutex_lock(&lock);
     const char *name = function + strlen("sim_");
-    if (failure.countdown && (!*failure.only || strcmp(failure.only + strlen("cu"), name) == 0) && --failure.countdown == 0)
+    if (failure.countdown && (!*failure.only || strcmp(failure.only + strlen("cu"), name) == 0) &&
+        --failure.countdown == 0)
         return failure.code;
     return !needs_context ? CUDA_SUCCESS : pushed && retained ? fault : CUDA_ERROR_INVALID_CONTEXT;
 }
@@ -100,13 +101,25 @@ CUresult sim_Init(unsigned flags)
 
 CUresult sim_GetErrorName(CUresult error, const char **name)
 {
-#define NAMED(code) {CUDA_ERROR_##code, "CUDA_ERROR_" #code}
+#define NAMED(code)                            \
+    {                                          \
+        CUDA_ERROR_##code, "CUDA_ERROR_" #code \
+    }
     static const struct {
         CUresult code;
         const char *name;
-    } names[] = {NAMED(INVALID_VALUE), NAMED(OUT_OF_MEMORY), NAMED(INVALID_CONTEXT), NAMED(INVALID_PTX), NAMED(NOT_FOUND),
-                 NAMED(ILLEGAL_ADDRESS), NAMED(MISALIGNED_ADDRESS), NAMED(ASSERT), NAMED(LAUNCH_FAILED),
-                 NAMED(STREAM_CAPTURE_UNSUPPORTED), NAMED(STREAM_CAPTURE_INVALIDATED), NAMED(UNKNOWN)};
+    } names[] = {NAMED(INVALID_VALUE),
+                 NAMED(OUT_OF_MEMORY),
+                 NAMED(INVALID_CONTEXT),
+                 NAMED(INVALID_PTX),
+                 NAMED(NOT_FOUND),
+                 NAMED(ILLEGAL_ADDRESS),
+                 NAMED(MISALIGNED_ADDRESS),
+                 NAMED(ASSERT),
+                 NAMED(LAUNCH_FAILED),
+                 NAMED(STREAM_CAPTURE_UNSUPPORTED),
+                 NAMED(STREAM_CAPTURE_INVALIDATED),
+                 NAMED(UNKNOWN)};
 #undef NAMED
     *name = NULL;
     for (int i = 0; i < KILN_COUNT_OF(names); i++)
@@ -117,7 +130,9 @@ CUresult sim_GetErrorName(CUresult error, const char **name)
 CUresult sim_GetErrorString(CUresult error, const char **text)
 {
     pthread_mutex_lock(&lock);
-    *text = error == fault ? fault_text : error == CUDA_ERROR_INVALID_PTX ? "the simulator cannot run a GPU's code" : "on the simulator";
+    *text = error == fault                    ? fault_text
+            : error == CUDA_ERROR_INVALID_PTX ? "the simulator cannot run a GPU's code"
+                                              : "on the simulator";
     pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
@@ -230,6 +245,7 @@ SIM_EXPORT CUresult cuGetProcAddress_v2(const char *symbol, void **function, int
 #undef X
     *function = NULL;
     for (int i = 0; i < KILN_COUNT_OF(calls); i++)
-        if (strcmp(calls[i].symbol, symbol) == 0 && version >= calls[i].since) memcpy(function, &calls[i].function, sizeof *function);
+        if (strcmp(calls[i].symbol, symbol) == 0 && version >= calls[i].since)
+            memcpy(function, &calls[i].function, sizeof *function);
     return CUDA_SUCCESS;
 }

@@ -27,7 +27,8 @@ bool sim_make_folder(char *path, size_t path_bytes)
 {
     const char *const places[] = {getenv("TMPDIR"), "/tmp"};
     for (int i = 0; i < 2; i++)
-        if (places[i] && *places[i] == '/' && snprintf(path, path_bytes, "%s/kiln-sim-XXXXXX", places[i]) < (int)path_bytes && mkdtemp(path))
+        if (places[i] && *places[i] == '/' &&
+            snprintf(path, path_bytes, "%s/kiln-sim-XXXXXX", places[i]) < (int)path_bytes && mkdtemp(path))
             return true;
     return false;
 }
@@ -44,7 +45,8 @@ void sim_remove_folder(const char *path)
 {
     DIR *folder = opendir(path);
     if (!folder) return;
-    for (const struct dirent *file = readdir(folder); file; file = readdir(folder)) unlinkat(dirfd(folder), file->d_name, 0);
+    for (const struct dirent *file = readdir(folder); file; file = readdir(folder))
+        unlinkat(dirfd(folder), file->d_name, 0);
     closedir(folder);
     rmdir(path);
 }

@@ -30,11 +30,13 @@ static CUresult add(place where, char *start, size_t bytes, void **result)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE), aligned = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
-    if (where != REGISTERED && (bytes > sim_config.memory_bytes || (where == ON_DEVICE && used_bytes + bytes > sim_config.memory_bytes)))
+    if (where != REGISTERED &&
+        (bytes > sim_config.memory_bytes || (where == ON_DEVICE && used_bytes + bytes > sim_config.memory_bytes)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     allocation made = {where, start, NULL, bytes, (aligned + page - 1) / page * page + 2 * page, allocations};
     allocation *a = sim_new(sizeof *a);
-    if (a && where != REGISTERED) made.mapping = mmap(NULL, made.mapping_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (a && where != REGISTERED)
+        made.mapping = mmap(NULL, made.mapping_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (!a || made.mapping == MAP_FAILED) {
         sim_delete(a);
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -64,7 +66,8 @@ static bool take_away(place where, const void *start)
     allocation *a = *link;
     if (!a) return false;
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    if (a->mapping && !(is_poison(a->mapping + page, a->start) && is_poison(a->start + a->bytes, a->mapping + a->mapping_bytes - page)))
+    if (a->mapping && !(is_poison(a->mapping + page, a->start) &&
+                        is_poison(a->start + a->bytes, a->mapping + a->mapping_bytes - page)))
         sim_fault(CUDA_ERROR_ILLEGAL_ADDRESS, "memory just outside an allocation had been written when it was freed");
     if (a->mapping) munmap(a->mapping, a->mapping_bytes);
     used_bytes -= where == ON_DEVICE ? a->bytes : 0;
@@ -188,9 +191,12 @@ CUresult sim_PointerGetAttributes(unsigned count, CUpointer_attribute *attribute
     for (unsigned i = 0; i < count; i++) {
         if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
             *(unsigned *)values[i] = !a ? 0 : a->where == ON_DEVICE ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
-        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) *(CUdeviceptr *)values[i] = a ? (uintptr_t)a->start : 0;
-        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *(size_t *)values[i] = a ? a->bytes : 0;
-        else return CUDA_ERROR_INVALID_VALUE;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+            *(CUdeviceptr *)values[i] = a ? (uintptr_t)a->start : 0;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+            *(size_t *)values[i] = a ? a->bytes : 0;
+        else
+            return CUDA_ERROR_INVALID_VALUE;
     }
     return CUDA_SUCCESS;
 }
@@ -207,8 +213,10 @@ static void run_copy(void *work)
 {
     const copy *c = work;
     for (size_t row = 0; row < c->rows; row++) {
-        if (c->from) memmove(c->to + row * c->to_pitch, c->from + row * c->from_pitch, c->row_bytes);
-        else memset(c->to + row * c->to_pitch, c->value, c->row_bytes);
+        if (c->from)
+            memmove(c->to + row * c->to_pitch, c->from + row * c->from_pitch, c->row_bytes);
+        else
+            memset(c->to + row * c->to_pitch, c->value, c->row_bytes);
     }
 }
 
@@ -248,8 +256,10 @@ CUresult sim_Memcpy2DAsync(const CUDA_MEMCPY2D *c, CUstream stream)
 {
     SIM_CALL();
     const bool up = c->dstMemoryType == CU_MEMORYTYPE_DEVICE;
-    return queue_copy(stream, (copy){up ? pointer(c->dstDevice) : c->dstHost, up ? c->srcHost : pointer(c->srcDevice),
-                                     c->WidthInBytes, c->Height, c->dstPitch, c->srcPitch, 0}, up, !up);
+    return queue_copy(stream,
+                      (copy){up ? pointer(c->dstDevice) : c->dstHost, up ? c->srcHost : pointer(c->srcDevice),
+                             c->WidthInBytes, c->Height, c->dstPitch, c->srcPitch, 0},
+                      up, !up);
 }
 
 CUresult sim_MemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream)

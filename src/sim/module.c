@@ -21,7 +21,8 @@ static void note_shared(void *user, size_t offset, size_t bytes)
 {
     CUmodule module = user;
     module->static_bytes += (int)bytes;
-    if (module->shared_count < MAX_SHARED_VARIABLES) module->shared[module->shared_count++] = (sim_region){module->base + offset, bytes};
+    if (module->shared_count < MAX_SHARED_VARIABLES)
+        module->shared[module->shared_count++] = (sim_region){module->base + offset, bytes};
 }
 
 static void *open_library(const char *library, size_t bytes)
@@ -77,7 +78,8 @@ CUresult sim_FuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunc
     SIM_CALL();
     CUmodule module = (CUmodule)function;
     *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? module->state->max_block
-             : attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES   ? module->static_bytes : 0;
+             : attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES   ? module->static_bytes
+                                                                  : 0;
     return CUDA_SUCCESS;
 }
 
@@ -95,7 +97,8 @@ CUresult sim_FuncSetAttribute(CUfunction function, CUfunction_attribute attribut
 static size_t param_offset(const sim_module_state *state, size_t index)
 {
     size_t offset = 0;
-    for (size_t i = 0; i < index; i++) offset += ((size_t)state->param_bytes[i] + PARAM_ALIGNMENT - 1) / PARAM_ALIGNMENT * PARAM_ALIGNMENT;
+    for (size_t i = 0; i < index; i++)
+        offset += ((size_t)state->param_bytes[i] + PARAM_ALIGNMENT - 1) / PARAM_ALIGNMENT * PARAM_ALIGNMENT;
     return offset;
 }
 
@@ -109,11 +112,13 @@ CUresult sim_FuncGetParamInfo(CUfunction function, size_t index, size_t *offset,
     return CUDA_SUCCESS;
 }
 
-CUresult sim_OccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int block, size_t dynamic_bytes)
+CUresult sim_OccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int block,
+                                                       size_t dynamic_bytes)
 {
     SIM_CALL();
     const int by_threads = 64 / ((block + 31) / 32);
-    const int by_shared = (int)((SIM_SHARED_BYTES + 1024) / (dynamic_bytes + (size_t)((CUmodule)function)->static_bytes + 1024));
+    const int by_shared =
+        (int)((SIM_SHARED_BYTES + 1024) / (dynamic_bytes + (size_t)((CUmodule)function)->static_bytes + 1024));
     *blocks = by_threads < by_shared ? by_threads : by_shared;
     if (*blocks > 32) *blocks = 32;
     return CUDA_SUCCESS;
@@ -146,22 +151,27 @@ static CUresult queue_launch(const CUlaunchConfig *c, CUfunction function, void 
     const uint64_t threads = (uint64_t)c->blockDimX * c->blockDimY * c->blockDimZ;
     const size_t param_bytes = param_offset(state, (size_t)state->param_count);
     if (c->gridDimX - 1 >= INT32_MAX || c->gridDimY - 1 >= 65535 || c->gridDimZ - 1 >= 65535 || c->blockDimZ > 64 ||
-        threads - 1 >= (uint64_t)state->max_block || c->sharedMemBytes > (unsigned)module->max_dynamic_bytes || param_bytes > sizeof l.params)
+        threads - 1 >= (uint64_t)state->max_block || c->sharedMemBytes > (unsigned)module->max_dynamic_bytes ||
+        param_bytes > sizeof l.params)
         return CUDA_ERROR_INVALID_VALUE;
     l.module = module;
     l.grid = (sim_index){c->gridDimX, c->gridDimY, c->gridDimZ};
     l.block = (sim_index){c->blockDimX, c->blockDimY, c->blockDimZ};
     l.dynamic_bytes = c->sharedMemBytes;
-    for (int i = 0; i < state->param_count; i++) memcpy(l.params + param_offset(state, (size_t)i), params[i], state->param_bytes[i]);
+    for (int i = 0; i < state->param_count; i++)
+        memcpy(l.params + param_offset(state, (size_t)i), params[i], state->param_bytes[i]);
     return sim_queue(c->hStream, run_launch, &l, offsetof(launch, params) + param_bytes);
 }
 
 CUresult sim_LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                          unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params, void **extra)
+                          unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params,
+                          void **extra)
 {
     (void)extra;
     SIM_CALL();
-    return queue_launch(&(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, NULL, 0}, function, params);
+    return queue_launch(
+        &(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, NULL, 0}, function,
+        params);
 }
 
 CUresult sim_LaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **params, void **extra)

@@ -52,8 +52,9 @@ int sim_launch_bound(const char *source, const char *name)
         char *end;
         const long bound = strtol(at + strlen(keyword), &end, 10);
         const char *parameters = strchr(end, '(');
-        if (bound > 0 && bound < 1024 && (*end == ')' || *end == ',') && parameters && (size_t)(parameters - end) > length &&
-            strncmp(parameters - length, name, length) == 0 && !in_name(*(parameters - length - 1)))
+        if (bound > 0 && bound < 1024 && (*end == ')' || *end == ',') && parameters &&
+            (size_t)(parameters - end) > length && strncmp(parameters - length, name, length) == 0 &&
+            !in_name(*(parameters - length - 1)))
             return (int)bound;
     }
     return 1024;

@@ -21,7 +21,7 @@ CUresult sim_enter(const char *function, bool needs_context);
 void sim_leave(const CUresult *entered);
 /* A call that releases something does so even when it reports an error, so that tests see only kiln's leaks. */
 #define SIM_RELEASE() const CUresult entered __attribute__((cleanup(sim_leave))) = sim_enter(__func__, true)
-#define SIM_CALL_IF(needs_context)                                                                       \
+#define SIM_CALL_IF(needs_context)                                                                     \
     const CUresult entered __attribute__((cleanup(sim_leave))) = sim_enter(__func__, (needs_context)); \
     if (entered != CUDA_SUCCESS) return entered
 #define SIM_CALL() SIM_CALL_IF(true)

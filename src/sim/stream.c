@@ -56,7 +56,8 @@ static CUresult append(CUgraph graph, void (*run)(void *work), const void *work,
 CUresult sim_queue(CUstream stream, void (*run)(void *work), void *work, size_t work_bytes)
 {
     if (sim_is_capturing(stream))
-        return stream->capture->invalid ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : append(stream->capture, run, work, work_bytes, false);
+        return stream->capture->invalid ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                                        : append(stream->capture, run, work, work_bytes, false);
     run(work);
     return CUDA_SUCCESS;
 }
@@ -145,7 +146,8 @@ CUresult sim_EventRecord(CUevent event, CUstream stream)
     SIM_CALL();
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    *event = (struct CUevent_st){1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec, sim_is_capturing(stream) ? stream->capture->id : 0};
+    *event = (struct CUevent_st){1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec,
+                                 sim_is_capturing(stream) ? stream->capture->id : 0};
     return CUDA_SUCCESS;
 }
 
@@ -190,8 +192,10 @@ CUresult sim_StreamEndCapture(CUstream stream, CUgraph *graph)
     if (!sim_is_capturing(stream)) return CUDA_ERROR_ILLEGAL_STATE;
     CUgraph ended = end_capture(stream);
     const CUresult result = ended->invalid ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : entered;
-    if (result == CUDA_SUCCESS) *graph = ended;
-    else release(ended);
+    if (result == CUDA_SUCCESS)
+        *graph = ended;
+    else
+        release(ended);
     return result;
 }
 
@@ -209,7 +213,8 @@ CUresult sim_StreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status
 }
 
 /* A user object has a single reference here. */
-CUresult sim_UserObjectCreate(CUuserObject *object, void *argument, CUhostFn destroy, unsigned references, unsigned flags)
+CUresult sim_UserObjectCreate(CUuserObject *object, void *argument, CUhostFn destroy, unsigned references,
+                              unsigned flags)
 {
     (void)references, (void)flags;
     SIM_CALL();

@@ -46,7 +46,8 @@ static void become(int id)
     const sim_index size = run.state->block_size;
     const unsigned flat = (unsigned)id;
     run.current = id;
-    run.state->thread = flat < size.x ? (sim_index){flat, 0, 0} : (sim_index){flat % size.x, flat / size.x % size.y, flat / size.x / size.y};
+    run.state->thread = flat < size.x ? (sim_index){flat, 0, 0}
+                                      : (sim_index){flat % size.x, flat / size.x % size.y, flat / size.x / size.y};
 }
 
 static void report(int code, const char *why)
@@ -81,7 +82,8 @@ static void release_barrier_if_full(void)
 
 static int barrier(const void *site, int vote, int *voters)
 {
-    if (run.arrived > 0 && site != run.site) fail(CUDA_ERROR_LAUNCH_FAILED, "threads of a block wait at different barriers");
+    if (run.arrived > 0 && site != run.site)
+        fail(CUDA_ERROR_LAUNCH_FAILED, "threads of a block wait at different barriers");
     run.site = site;
     run.at_barrier[run.arrived++] = run.current;
     run.votes += vote != 0;
@@ -198,17 +200,21 @@ static void run_blocks(const sim_region *shared, int shared_count)
 {
     const sim_index grid = run.state->grid_size;
     const uint64_t blocks = (uint64_t)grid.x * grid.y * grid.z;
-    uint64_t block = sim_config.seed ? sim_random() % blocks : 0, step = sim_config.seed ? sim_random() % blocks + 1 : 1;
+    uint64_t block = sim_config.seed ? sim_random() % blocks : 0,
+             step = sim_config.seed ? sim_random() % blocks + 1 : 1;
     while (gcd(step, blocks) != 1) step++;
     char *fence = shared[shared_count - 1].start + shared[shared_count - 1].bytes, untouched[FENCE_BYTES];
-    const size_t room = SIM_SHARED_BYTES - shared[shared_count - 1].bytes, fence_bytes = room < FENCE_BYTES ? room : FENCE_BYTES;
+    const size_t room = SIM_SHARED_BYTES - shared[shared_count - 1].bytes,
+                 fence_bytes = room < FENCE_BYTES ? room : FENCE_BYTES;
     memset(untouched, SIM_POISON, sizeof untouched);
     memset(fence, SIM_POISON, fence_bytes);
     for (uint64_t done = 0; done < blocks && !run.failed; done++, block = (block + step) % blocks) {
-        run.state->block = (sim_index){(unsigned)(block % grid.x), (unsigned)(block / grid.x % grid.y), (unsigned)(block / grid.x / grid.y)};
+        run.state->block = (sim_index){(unsigned)(block % grid.x), (unsigned)(block / grid.x % grid.y),
+                                       (unsigned)(block / grid.x / grid.y)};
         for (int i = 0; i < shared_count; i++) memset(shared[i].start, SIM_POISON, shared[i].bytes);
         run_block();
-        if (memcmp(fence, untouched, fence_bytes) != 0) report(CUDA_ERROR_ILLEGAL_ADDRESS, "a write past the dynamic shared memory");
+        if (memcmp(fence, untouched, fence_bytes) != 0)
+            report(CUDA_ERROR_ILLEGAL_ADDRESS, "a write past the dynamic shared memory");
     }
 }
 
