@@ -48,7 +48,7 @@ run: ## fetch, build, and run the samples: on the GPU, or else on the simulator
 
 check: deps ## fetch, build, and run the tests: on the GPU, or else on the simulator. SUITES='gemv cache' picks some
 	@$(MAKE) -s $(SUBMAKE_FLAGS) tests
-	@BUILD=$(BUILD) && . scripts/device.sh && PYTHON='$(PYTHON)' tests/run.sh $(BUILD) $(JOBS) $(SUITES)
+	@BUILD=$(BUILD) && . scripts/device.sh && PYTHON='$(PYTHON)' DEPS='$(abspath $(DEPS))' tests/run.sh $(BUILD) $(JOBS) $(SUITES)
 
 ptx: $(BUILD)/kiln ## rewrite ptx/
 	scripts/ptx.sh $(BUILD)/kiln ptx
@@ -82,7 +82,7 @@ $(BUILD)/obj/src/sim/threads.o $(BUILD)/obj/src/sim/fiber.o: LAST_FLAGS = -fno-s
 $(BUILD)/obj/templates.c: $(sort $(wildcard kernels_src/*)) | $(BUILD)/obj/headers-found
 	scripts/embed.sh kiln__templates $^ >$@
 
-$(BUILD)/obj/sim_headers.c: src/sim/abi.h src/sim/builtins.cuh | $(BUILD)/obj/headers-found
+$(BUILD)/obj/sim_headers.c: src/sim/abi.h $(wildcard src/sim/*.cuh) | $(BUILD)/obj/headers-found
 	scripts/embed.sh sim_headers $^ >$@
 
 # It is never unloaded, since the driver may call back into it when a graph is destroyed.

@@ -1,8 +1,7 @@
 // All of kiln's inline PTX, each piece beside its portable twin, which older GPUs and the simulator get.
 #pragma once
 
-namespace kiln
-{
+namespace kiln {
 
 using i8 = signed char;
 using i16 = short;

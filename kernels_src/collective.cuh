@@ -2,8 +2,7 @@
 #pragma once
 #include "types.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 constexpr u32 full_warp = 0xffffffff;
 

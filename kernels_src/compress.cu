@@ -4,8 +4,7 @@
 #include "collective.cuh"
 #include "ops.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 struct Queue {
     i64 first_tile; // earlier launches did the tiles before it, and left their total in *count

@@ -4,8 +4,7 @@
 #include "layout.cuh"
 #include "team.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 // Each view's axis 0 runs over packs of rows, and the others over the batch. Its `detail` is the stride from one step
 // of the sum to the next for A, and between elements for x and y.

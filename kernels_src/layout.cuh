@@ -2,8 +2,7 @@
 #pragma once
 #include "types.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 struct Axis {
     u64 size, magic; // index / size is (2 index * magic >> 64) >> shift

@@ -3,8 +3,7 @@
 #pragma once
 #include "ops.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 struct Sweep {
     i64 tiles;

@@ -4,8 +4,7 @@
 #include "layout.cuh"
 #include "pack.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 enum Access {
     SCALAR,   // held in the view

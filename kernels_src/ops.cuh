@@ -2,8 +2,7 @@
 #pragma once
 #include "operand.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 // Integers wrap, which only unsigned ones are allowed to.
 template <class T> using Wrapping = Either<is_float<T>, T, Either<sizeof(T) == 8, u64, u32>>;

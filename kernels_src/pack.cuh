@@ -2,8 +2,7 @@
 #pragma once
 #include "types.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 // Length is a power of two. The address of a load or store must be a multiple of the pack's size, or of 16.
 template <class Type, int Length> struct Pack {

@@ -4,8 +4,7 @@
 #include "reducers.cuh"
 #include "team.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 // The blocks that an SM must hold, which bounds the registers. From sm_100 on, the same code needs more of them.
 #if __CUDA_ARCH__ >= 1000

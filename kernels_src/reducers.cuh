@@ -3,8 +3,7 @@
 #pragma once
 #include "ops.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 template <class V, class Out>
 using Total = Either<!is_float<V> && !is_float<Out>, u64, Either<same<V, f32> && !same<Out, f64>, f32, f64>>;

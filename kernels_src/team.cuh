@@ -6,8 +6,7 @@
 #include "collective.cuh"
 #include "pack.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 template <class State, int N> struct alignas(N * sizeof(State) % 16 ? alignof(State) : 16) Several {
     State of[N];

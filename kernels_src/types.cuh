@@ -2,8 +2,7 @@
 #pragma once
 #include "arch.cuh"
 
-namespace kiln
-{
+namespace kiln {
 
 // These are only stored. In registers they are their Wide type.
 struct f16 {

@@ -21,7 +21,7 @@ static void large_product(int64_t n)
     double copy_us, product_us;
     GPU_TIME(copy_us) CHECK(kiln_memcpy(s, c, a, bytes));
     GPU_TIME(product_us)
-    CHECK(kiln_mul(s, kiln_vector(c, KILN_F32, n), kiln_vector(a, KILN_F32, n), kiln_vector(b, KILN_F32, n)));
+        CHECK(kiln_mul(s, kiln_vector(c, KILN_F32, n), kiln_vector(a, KILN_F32, n), kiln_vector(b, KILN_F32, n)));
     CHECK(kiln_download(s, host + 2 * n, c, bytes));
     for (int64_t i = 0; i < n; i++) require(host[2 * n + i] == host[i] * host[n + i], "the large product is wrong");
     printf("%ld elements: the product moves %s GB/s, and a copy on the device %s GB/s\n", (long)n,

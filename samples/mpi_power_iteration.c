@@ -26,9 +26,10 @@ static double eigenvalue(MPI_Comm team, int n)
     int rank, ranks;
     MPI_Comm_rank(team, &rank);
     MPI_Comm_size(team, &ranks);
-    int *starts = calloc(2 * (size_t)ranks, sizeof *starts), *counts = starts + ranks;
+    int *starts = calloc(2 * (size_t)ranks, sizeof *starts);
     double *whole = calloc((size_t)n, sizeof *whole), *data, norm = 0;
     require(starts && whole, "the host is out of memory");
+    int *counts = starts + ranks;
     for (int r = 0; r < ranks; r++) starts[r] = r * n / ranks, counts[r] = (r + 1) * n / ranks - starts[r];
     const int64_t rows = counts[rank];
 

@@ -34,7 +34,7 @@ static inline float *random_floats(int64_t n)
 {
     static uint32_t state = 1;
     float *x = malloc((size_t)n * sizeof *x);
-    require(x, "the host is out of memory");
+    require(x != NULL, "the host is out of memory");
     for (int64_t i = 0; i < n; i++) x[i] = (float)((state = state * 1664525 + 1013904223) >> 8) * 0x1p-23F - 1;
     return x;
 }

@@ -19,12 +19,12 @@ static const char source[] =
     "    }\n"
     "    for (int t = 0; t < TILES; t++) {\n"
     "        float d[4] = {};\n"
-    "        asm volatile(\"mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-    "{%0,%1,%2,%3};\"\n"
-    "            : \"+f\"(d[0]), \"+f\"(d[1]), \"+f\"(d[2]), \"+f\"(d[3]) : \"r\"(upper[t]), \"r\"(lower[t]), "
-    "\"r\"(column[t]));\n"
-    "        if (pair == 0) out[start + 16 * t + row] = narrow<f16>(d[0]), out[start + 16 * t + 8 + row] = "
-    "narrow<f16>(d[3]);\n"
+    "        asm volatile(\"mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 \"\n"
+    "            \"{%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};\"\n"
+    "            : \"+f\"(d[0]), \"+f\"(d[1]), \"+f\"(d[2]), \"+f\"(d[3])\n"
+    "            : \"r\"(upper[t]), \"r\"(lower[t]), \"r\"(column[t]));\n"
+    "        if (pair == 0) out[start + 16 * t + row] = narrow<f16>(d[0]);\n"
+    "        if (pair == 0) out[start + 16 * t + 8 + row] = narrow<f16>(d[3]);\n"
     "    }\n"
     "}\n";
 
@@ -49,7 +49,7 @@ int main(void)
     const kiln_grid grid = {.threads = n / USEFUL / TILES * 32};
     GPU_TIME(tensor_us) CHECK(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(tensor), KILN_ARG(a), KILN_ARG(b)));
     GPU_TIME(plain_us)
-    CHECK(kiln_mul(s, kiln_vector(plain, KILN_F16, n), kiln_vector(a, KILN_F16, n), kiln_vector(b, KILN_F16, n)));
+        CHECK(kiln_mul(s, kiln_vector(plain, KILN_F16, n), kiln_vector(a, KILN_F16, n), kiln_vector(b, KILN_F16, n)));
 
     int64_t differing;
     const kiln_array count = kiln_vector(floats, KILN_I64, 1);

@@ -14,14 +14,16 @@ $(BUILD)/tests/test_faults: WRAPPED = -Wl,--wrap=malloc,--wrap=calloc,--wrap=rea
 $(BUILD)/tests/test_readers: $(BUILD)/obj/tests/fuzz.o
 
 C_FILES := $(wildcard src/*/*.c tests/*.c tests/*/*.c samples/*.c)
-FORMATTED := $(C_FILES) $(wildcard include/*.h src/*/*.h src/*/*.cuh tests/*.h tests/*.cu tests/*/*.cpp samples/*.h kernels_src/* bench/*.cu)
+FORMATTED := $(C_FILES) $(wildcard include/*.h src/*/*.h src/*/*.cuh tests/*.h tests/*.cu samples/*.h kernels_src/* bench/*.cu)
 TIDY_FLAGS = $(OWN_FLAGS) $(patsubst -I%,-isystem %,$(shell $(MPICC) --showme:compile 2>/dev/null))
 
+# glibc's readdir is safe on a stream of one's own, and ucontext is the simulator's fallback for other processors.
 lint: ## run clang-format, clang-tidy, cppcheck, shellcheck, ruff and mypy; any warning fails
 	clang-format --dry-run --Werror $(FORMATTED)
 	printf '%s\n' $(C_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- $(TIDY_FLAGS)
 	cppcheck --quiet -j $(JOBS) --error-exitcode=1 --enable=warning,performance,portability --inline-suppr --std=c11 \
-		--library=posix --library=gnu -D_GNU_SOURCE -Iinclude -Isrc '-DSTART_TEST(name)=static void name(int _i)' -DEND_TEST= $(C_FILES)
+		--suppress=readdirCalled --suppress='*contextCalled' --library=posix --library=gnu -D_GNU_SOURCE -Iinclude -Isrc \
+		'-DSTART_TEST(name)=static void name(int _i)' -DEND_TEST= $(C_FILES)
 	shellcheck -x .ci/run scripts/*.sh tests/*.sh
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .

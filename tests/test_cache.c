@@ -189,7 +189,8 @@ START_TEST(whatever_reaches_the_compiler_is_in_the_key)
                              .headers = (const kiln_header[]){{"k.h", ADDING_SOURCE}, {0}}};
     write_text(scratch_path("include/extra.h"), "#include \"deep/er.h\"\n");
     write_text(scratch_path("include/deep/er.h"), "#define EXTRA 10\n");
-    ck_assert(misses_of(&desc, 11, 0) == 1 && misses_of(&desc, 11, 0) == 0);
+    ck_assert_uint_eq(misses_of(&desc, 11, 0), 1);
+    ck_assert_uint_eq(misses_of(&desc, 11, 0), 0);
     write_text(scratch_path("include/deep/er.h"), "#define EXTRA 20\n");
     ck_assert_uint_eq(misses_of(&desc, 21, 0), 1);
     desc.source = "#include \"k.h\"";

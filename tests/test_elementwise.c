@@ -12,8 +12,9 @@ static const struct {
 static number on_integers(operation op, __int128_t a, __int128_t b, kiln_dtype t)
 {
     const __int128_t quotient = b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0;
-    const __int128_t results[] = {
-        a + b, a - b, (uint64_t)a * (uint64_t)b, 0, quotient, b ? a - quotient * b : 0, a < b ? a : b, a > b ? a : b};
+    const uint64_t product = (uint64_t)a * (uint64_t)b;
+    const __int128_t results[] = {a + b,         a - b,        product, 0, quotient, b ? a - quotient * b : 0,
+                                  a < b ? a : b, a > b ? a : b};
     return rounded((number)(uint64_t)results[op], t);
 }
 

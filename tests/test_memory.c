@@ -50,7 +50,7 @@ static const struct {
               {9 * MIB + 5, 1, 0, 0},
               {1001, 5000, 0, 1024},
               {1001, 5000, 1003, 0},
-              {2 * MIB + 3, 3, 2 * MIB + 7, 3 * MIB}};
+              {2 * MIB + 3, 3, 2 * MIB + 7, 3 * MIB + 8}};
 enum { PAGEABLE, PINNED, REGISTERED, HALF_REGISTERED, KINDS };
 
 /* Up from one half of the host's memory, and down into the other. */
@@ -61,6 +61,7 @@ START_TEST(copies_move_their_rows_and_nothing_else)
     const size_t host_step = host_pitch ? host_pitch : row_bytes, device_step = device_pitch ? device_pitch : row_bytes;
     const size_t half = (rows * host_step + 8192) / 8192 * 8192, device_bytes = rows * device_step + 1;
     const int kind = _i % KINDS;
+    EXPECT(row_bytes > 0, "the table has an empty row");
     unsigned char *host = kind == PINNED ? NULL : aligned_alloc(4096, 2 * half), *device = NULL,
                   *image = malloc(device_bytes);
     if (kind == PINNED) OK(kiln_malloc_pinned(ctx, 2 * half, (void **)&host));

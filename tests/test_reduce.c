@@ -198,10 +198,11 @@ START_TEST(a_long_sum_does_not_drift_and_repeats_its_bits)
     OK(kiln_reduce(s, out, KILN_SUM, tenth, KILN_ALL_AXES));
     OK(kiln_read(s, &sum, out));
     ck_assert_double_eq_tol(sum, 0.1F * (double)n, 16 * 0x1p-24 * 0.1 * (double)n);
-    for (int i = 0; i < (on_gpu ? 300 : 3); i++, sum = again) {
+    for (int i = 0; i < (on_gpu ? 300 : 3); i++) {
         OK(kiln_reduce(s, out, KILN_SUM, a, KILN_ALL_AXES));
         OK(kiln_read(s, &again, out));
         ck_assert(i == 0 || sum == again);
+        sum = again;
     }
 }
 END_TEST

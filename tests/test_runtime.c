@@ -125,7 +125,7 @@ START_TEST(a_forked_child_gets_an_error)
         alarm(20);
         const bool refused = square_some(ctx, 1) == KILN_ERR_STATE && strstr(kiln_last_error(), "only after forking");
         kiln_close(ctx);
-        _exit(!refused);
+        _exit(refused ? 0 : 1);
     }
     int status = 1;
     waitpid(child, &status, 0);

@@ -9,8 +9,8 @@ static pthread_barrier_t start;
 
 typedef struct {
     pthread_t id;
-    int number;
     kiln_status (*work)(kiln_stream *stream, int number);
+    int number;
     kiln__failure failure;
 } worker;
 

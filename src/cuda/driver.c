@@ -48,7 +48,7 @@ kiln_status kiln__driver_load(const char *library, kiln__driver *cu)
                          library, dlerror());
     PFN_cuGetProcAddress_v12000 find;
     *(void **)&find = dlsym(handle, "cuGetProcAddress_v2");
-    if (!find) return too_old(library, "cuGetProcAddress_v2");
+    if (!find) return too_old(library, "cuGetProcAddress_v2"); // cppcheck-suppress resourceLeak ; never unloaded
 
 #define X(name, version) {"cu" #name, (void **)&cu->name},
     const struct {

@@ -35,7 +35,7 @@ static void preload_builtins(const char *path, const kiln__nvrtc *nvrtc)
     char builtins[PATH_MAX + 64];
     snprintf(builtins, sizeof builtins, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(strrchr(path, '/') - path), path,
              nvrtc->major, nvrtc->minor);
-    dlopen(builtins, RTLD_NOW | RTLD_LOCAL);
+    dlopen(builtins, RTLD_NOW | RTLD_LOCAL); // cppcheck-suppress leakReturnValNotUsed ; never unloaded
 }
 
 kiln_status kiln__nvrtc_load(const kiln__nvrtc_file *file, int driver_version, kiln__nvrtc *nvrtc)

@@ -31,7 +31,7 @@ static void count_packs(const kiln__layout *layout, kiln__packing *packing)
 static kiln__packing packing_for(const kiln__layout *layout, const kiln__operand *anchor, int width, int phased)
 {
     kiln__packing packing = {.width = width};
-    if (anchor && anchor->dtype != KILN_BIT && phased > 0) {
+    if (phased > 0 && anchor->dtype != KILN_BIT) {
         packing.phase = phase_of(anchor, width);
         for (int k = 1; k < phased; k++) packing.phase_step[k] = (int)(anchor->view.stride[k] & (width - 1));
     }
@@ -68,8 +68,8 @@ static kiln__access access_of(const kiln__layout *layout, int i, const kiln__pac
 kiln__packing kiln__choose_access(kiln__layout *layout, int anchor, int width, int phased)
 {
     const kiln__operand *leader = anchor >= 0 ? &layout->operand[anchor] : NULL;
-    if (!leader || leader->view.stride[0] != 1) width = 1;
-    if (kiln__writes_bits(layout)) phased = 0;
+    if (anchor < 0 || leader->view.stride[0] != 1) width = 1;
+    if (anchor < 0 || kiln__writes_bits(layout)) phased = 0;
     kiln__packing packing = packing_for(layout, leader, width, phased);
     while (packing.width > 1 && has_short_rows(layout, packing.width) &&
            packing.packs * packing.width != layout->extent[0])

@@ -79,7 +79,7 @@ static void shape_for_columns(const work *w, kiln__gemv_params *params, kiln__te
         team->lanes = (int)min64(most_lanes, !w->wide || slots > 2048 ? 32 : slots > 128 ? 16 : 8);
         const int64_t tiles = ceil_div(slots, team->lanes) * w->matrices;
         team->block = tiles <= (w->wide ? 2 : 8) && !w->brief ? KILN_MAX_BLOCK
-                      : 3 * tiles > 2 * w->device->sm_count   ? KILN_DEFAULT_BLOCK
+                      : 3 * tiles / 2 > w->device->sm_count   ? KILN_DEFAULT_BLOCK
                                                               : SPLIT_BLOCK;
         team->depth = team->block / team->lanes;
     }

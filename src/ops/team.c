@@ -17,14 +17,14 @@ void kiln__split_team(const kiln__device *device, kiln__team *team, int fill, in
     const int64_t room = tiles > KILN_SCRATCH_TICKETS ? 1 : min64(KILN_SCRATCH_MAIL_BYTES / mail_bytes, UINT16_MAX);
     const int64_t wave = (int64_t)fill * device->sm_count / team->block, share = ceil_div(team->steps, team->depth);
     int64_t splits = min64(wave / tiles, ceil_div(share, least_steps));
-    if (2 * splits * tiles < 3 * device->sm_count)
+    if (2 * splits * tiles / 3 < device->sm_count)
         splits = min64(splits, device->sm_count / tiles); /* else a few SMs get two blocks */
-    if (splits > team->depth && 4 * splits <= 5 * team->depth)
+    if (splits > team->depth && splits <= team->depth + team->depth / 4)
         splits = team->depth; /* so that each member gathers one part: gemv-n-wide */
 
     /* Long blocks that fill a wave badly are cut to fill a few. */
     for (int waves = 1; waves < 4 && share >= LONG_STEPS * ((waves + 1) * wave / tiles) &&
-                        100 * splits * tiles < FULL_PERCENT * waves * wave;
+                        100 * splits * tiles < wave * waves * FULL_PERCENT;
          waves++)
         splits = (waves + 1) * wave / tiles;
     team->splits = (int)max64(1, min64(splits, room));
@@ -62,7 +62,7 @@ kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team, int width,
         param->tickets = scratch.tickets;
         param->mail = scratch.mail;
     }
-    const bool shares = team->lanes * team->depth > max64(team->lanes, KILN_WARP);
+    const bool shares = team->depth > 1 && team->lanes * team->depth > KILN_WARP;
 
     const kiln__launch_shape shape = {
         {kiln__bounded_grid(param->tiles, wave, s->options.waves), (unsigned)team->splits, 1},

@@ -125,7 +125,7 @@ template <class T> T sim_shuffle(unsigned mask, T value, int from, int width)
     {                                                                        \
         return sim_shuffle(mask, value, from, width);                        \
     }
-SIM_SHUFFLE(__shfl_sync, n &(width - 1))
+SIM_SHUFFLE(__shfl_sync, (unsigned)n % width)
 SIM_SHUFFLE(__shfl_up_sync, sim_lane() % width - n)
 SIM_SHUFFLE(__shfl_down_sync, sim_lane() % width + n)
 SIM_SHUFFLE(__shfl_xor_sync, sim_lane() % width ^ n)
@@ -144,7 +144,7 @@ SIM_ATOMIC(atomicSub, old - value)
 SIM_ATOMIC(atomicExch, value)
 SIM_ATOMIC(atomicMin, value < old ? value : old)
 SIM_ATOMIC(atomicMax, value > old ? value : old)
-SIM_ATOMIC(atomicAnd, old &value)
+SIM_ATOMIC(atomicAnd, (old & value))
 SIM_ATOMIC(atomicOr, old | value)
 SIM_ATOMIC(atomicXor, old ^ value)
 SIM_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
@@ -172,165 +172,7 @@ struct sim_dynamic_pointer {
     template <class T> operator T *() const { return (T *)sim_dynamic_shared; }
 };
 
-// ---- Arithmetic ----
-
-inline float __int_as_float(int x)
-{
-    return sim_bits<float>(x);
-}
-inline float __uint_as_float(unsigned x)
-{
-    return sim_bits<float>(x);
-}
-inline int __float_as_int(float x)
-{
-    return sim_bits<int>(x);
-}
-inline unsigned __float_as_uint(float x)
-{
-    return sim_bits<unsigned>(x);
-}
-inline double __longlong_as_double(long long x)
-{
-    return sim_bits<double>(x);
-}
-inline long long __double_as_longlong(double x)
-{
-    return sim_bits<long long>(x);
-}
-inline int __popc(unsigned x)
-{
-    return __builtin_popcount(x);
-}
-inline int __popcll(unsigned long long x)
-{
-    return __builtin_popcountll(x);
-}
-inline int __ffs(int x)
-{
-    return __builtin_ffs(x);
-}
-inline int __ffsll(long long x)
-{
-    return __builtin_ffsll(x);
-}
-inline int __clz(int x)
-{
-    return x ? __builtin_clz(x) : 32;
-}
-inline int __clzll(long long x)
-{
-    return x ? __builtin_clzll(x) : 64;
-}
-inline unsigned __umulhi(unsigned a, unsigned b)
-{
-    return (unsigned long long)a * b >> 32;
-}
-inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
-{
-    return (__uint128_t)a * b >> 64;
-}
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by)
-{
-    return (low | (unsigned long long)high << 32) >> by % 32;
-}
-
-// A float stays a float, and an integer becomes a double.
-template <class T> struct sim_real {
-    typedef double type;
-};
-template <> struct sim_real<float> {
-    typedef float type;
-};
-#define SIM_REAL(sum) typename sim_real<decltype(sum)>::type
-#define SIM_MATH(name, parameters, result, on_float, on_double, ...) \
-    template <__VA_ARGS__> auto name parameters->SIM_REAL(result)    \
-    {                                                                \
-        return sizeof(SIM_REAL(result)) == 4 ? on_float : on_double; \
-    }
-#define SIM_MATH_1(name)                                                            \
-    SIM_MATH(name, (A a), +a, __builtin_##name##f(a), __builtin_##name(a), class A) \
-    template <class A> float name##f(A a)                                           \
-    {                                                                               \
-        return __builtin_##name##f(a);                                              \
-    }
-#define SIM_MATH_2(name)                                                                                   \
-    SIM_MATH(name, (A a, B b), a + b, __builtin_##name##f(a, b), __builtin_##name(a, b), class A, class B) \
-    template <class A, class B> float name##f(A a, B b)                                                    \
-    {                                                                                                      \
-        return __builtin_##name##f(a, b);                                                                  \
-    }
-// clang-format off
-SIM_MATH_1(sqrt) SIM_MATH_1(cbrt) SIM_MATH_1(fabs) SIM_MATH_1(floor) SIM_MATH_1(ceil) SIM_MATH_1(trunc)
-SIM_MATH_1(round) SIM_MATH_1(rint) SIM_MATH_1(nearbyint) SIM_MATH_1(exp) SIM_MATH_1(exp2) SIM_MATH_1(expm1)
-SIM_MATH_1(log) SIM_MATH_1(log2) SIM_MATH_1(log10) SIM_MATH_1(log1p) SIM_MATH_1(sin) SIM_MATH_1(cos) SIM_MATH_1(tan)
-SIM_MATH_1(asin) SIM_MATH_1(acos) SIM_MATH_1(atan) SIM_MATH_1(sinh) SIM_MATH_1(cosh) SIM_MATH_1(tanh)
-SIM_MATH_1(asinh) SIM_MATH_1(acosh) SIM_MATH_1(atanh) SIM_MATH_1(erf) SIM_MATH_1(erfc) SIM_MATH_1(tgamma)
-SIM_MATH_1(lgamma) SIM_MATH_2(pow) SIM_MATH_2(atan2) SIM_MATH_2(hypot) SIM_MATH_2(fmod) SIM_MATH_2(remainder)
-SIM_MATH_2(fmin) SIM_MATH_2(fmax) SIM_MATH_2(fdim) SIM_MATH_2(copysign) SIM_MATH_2(nextafter) SIM_MATH_2(ldexp)
-SIM_MATH(fma, (A a, B b, C c), a + b + c, __builtin_fmaf(a, b, c), __builtin_fma(a, b, c), class A, class B, class C)
-    // clang-format on
-    inline float fmaf(float a, float b, float c)
-{
-    return __builtin_fmaf(a, b, c);
-}
-template <class A> auto rsqrt(A a)
-{
-    return 1 / sqrt(a);
-}
-inline float rsqrtf(float a)
-{
-    return 1 / sqrtf(a);
-}
-template <class A> void sincos(A a, A *sine, A *cosine)
-{
-    *sine = sin(a), *cosine = cos(a);
-}
-inline void sincosf(float a, float *sine, float *cosine)
-{
-    sincos(a, sine, cosine);
-}
-inline float __saturatef(float a)
-{
-    return a > 0 ? a < 1 ? a : 1 : 0;
-}
-inline float __fdividef(float a, float b)
-{
-    return a / b;
-}
-#define __expf expf
-#define __logf logf
-#define __sinf sinf
-#define __cosf cosf
-#define __powf powf
-template <class A> bool isnan(A a)
-{
-    return a != a;
-}
-template <class A> bool isinf(A a)
-{
-    return __builtin_isinf((double)a);
-}
-template <class A> bool isfinite(A a)
-{
-    return a - a == 0;
-}
-template <class A> bool signbit(A a)
-{
-    return __builtin_signbit((double)a);
-}
-template <class A> auto abs(A a)
-{
-    return a <= 0 ? 0 - a : +a;
-}
-template <class A, class B> auto min(A a, B b)
-{
-    return b < a || a != a ? b : +a;
-}
-template <class A, class B> auto max(A a, B b)
-{
-    return b > a || a != a ? b : +a;
-}
+#include "arithmetic.cuh"
 
 // ---- The way in ----
 

@@ -20,7 +20,7 @@
 enum { MAX_STATIC_SHARED_BYTES = 48 << 10, MAX_OPTIONS = 512 };
 static const char ptx[] = "// The simulator runs the source itself, and has no PTX. `kiln ptx` shows a GPU's.\n";
 
-/* abi.h and builtins.cuh, ended by a NULL name. The build generates it. */
+/* abi.h and the .cuh files, ended by a NULL name. The build generates it. */
 extern const kiln_header sim_headers[];
 
 struct _nvrtcProgram { /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): NVRTC's name for it */
@@ -134,31 +134,14 @@ static bool starts_with_any(const char *option, const char *prefixes)
 static nvrtcResult compile(nvrtcProgram program, int count, const char *const *options)
 {
     const char *compiler = getenv("KILN_SIM_CXX");
-    const char *arguments[MAX_OPTIONS + 32] = {compiler && *compiler ? compiler : "c++",
-                                               "-std=c++17",
-                                               "-O0",
-                                               "-w",
-                                               "-pipe",
-                                               "-shared",
-                                               "-fPIC",
-                                               "-nostdinc",
-                                               "-nostdlib",
-                                               "-fvisibility=hidden",
-                                               "-fno-exceptions",
-                                               "-fno-asynchronous-unwind-tables",
-                                               "-fno-stack-protector",
-                                               "-fno-threadsafe-statics",
-                                               "-fsigned-char",
-                                               "-fwrapv",
-                                               "-ffp-contract=off",
-                                               "-fsanitize=alignment",
-                                               "-fsanitize-undefined-trap-on-error",
-                                               "-Wl,-z,defs",
-                                               "-okernel.so",
-                                               "entry.cc",
-                                               "-lm",
-                                               "-lc",
-                                               "-lgcc"};
+    /* clang-format off */
+    const char *arguments[MAX_OPTIONS + 32] = {
+        compiler && *compiler ? compiler : "c++", "-std=c++17", "-O0", "-w", "-pipe", "-shared", "-fPIC", "-nostdinc",
+        "-nostdlib", "-fvisibility=hidden", "-fno-exceptions", "-fno-asynchronous-unwind-tables",
+        "-fno-stack-protector", "-fno-threadsafe-statics", "-fsigned-char", "-fwrapv", "-ffp-contract=off",
+        "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-Wl,-z,defs", "-okernel.so", "entry.cc", "-lm",
+        "-lc", "-lgcc"};
+    /* clang-format on */
     int used = 0;
     while (arguments[used]) used++;
     for (int i = 0; i < count; i++) {

@@ -20,7 +20,7 @@ CUresult sim_FuncGetParamInfo(CUfunction function, size_t index, size_t *offset,
 CUresult sim_enter(const char *function, bool needs_context);
 void sim_leave(const CUresult *entered);
 /* A call that releases something does so even when it reports an error, so that tests see only kiln's leaks. */
-#define SIM_RELEASE() const CUresult entered __attribute__((cleanup(sim_leave))) = sim_enter(__func__, true)
+#define SIM_RELEASE() const CUresult entered __attribute__((cleanup(sim_leave), unused)) = sim_enter(__func__, true)
 #define SIM_CALL_IF(needs_context)                                                                     \
     const CUresult entered __attribute__((cleanup(sim_leave))) = sim_enter(__func__, (needs_context)); \
     if (entered != CUDA_SUCCESS) return entered
