@@ -36,7 +36,8 @@ def vectors(n: int, *dtypes: torch.dtype) -> Callable[[], Tensors]:
 
 
 def product(bench: Bench, name: str, n: int) -> Case:
-    return binary(bench, name, "mul", vectors(n, F32, F32, F32), cub=bench.peer("cub_mul_f32", n))
+    peers = {"cub": bench.peer("cub_mul_f32", n), "cublas": bench.peer("cublas_mul", n)}
+    return binary(bench, name, "mul", vectors(n, F32, F32, F32), **peers)
 
 
 def pitched(dtype: torch.dtype) -> Callable[[], Tensors]:
@@ -88,11 +89,14 @@ def maps(bench: Bench) -> Iterator[Case]:
     yield binary(bench, "add-transposed-f16", "add", transposed(F16))
     yield binary(bench, "mul-mixed", "mul", vectors(n, F32, F16, F32), cub=bench.peer("cub_mul_mixed", n))
 
+    def eager(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> None:
+        torch.where(a > b, torch.addcmul(c, a, b), c / 2, out=out)
+
     of_cupy = cupy.ElementwiseKernel("T a, T b, T c", "T out", "out = " + FUSED)
     runs: dict[str, Run] = {
         "kiln": lambda out, *inputs: call("map", out, FUSED, list(inputs)),
         "cub": bench.peer("cub_fused", n),
-        "torch": lambda out, a, b, c: torch.where(a > b, torch.addcmul(c, a, b), c / 2, out=out),
+        "torch": eager,
         "cupy": lambda out, *inputs: of_cupy(*inputs, out),
         "compile": compiled(lambda a, b, c: torch.where(a > b, a * b + c, c / 2)),
     }
@@ -129,11 +133,11 @@ def reductions(bench: Bench) -> Iterator[Case]:
         "cub": bench.peer("cub_argmax", n),
         "torch": lambda out, a: torch.argmax(a, out=out),
         "cupy": lambda out, a: cupy.argmax(a, out=out),
-        "compile": compiled(torch.argmax),
+        "compile": compiled(lambda a: a.argmax()),
     }
     yield Case("argmax", lambda: [random(dtype=torch.int64), random(n)], runs)
 
-    runs = {
+    summing: dict[str, Run] = {
         "kiln": lambda out, a, b: call("map_reduce", out, REDUCTIONS.index("sum"), ALL_AXES, "a * b", [a, b]),
         "cub": bench.peer("cub_dot", n),
         "cublas": bench.peer("cublas_dot", n),
@@ -141,16 +145,16 @@ def reductions(bench: Bench) -> Iterator[Case]:
         "compile": compiled(lambda a, b: (a * b).sum()),
     }
     waiting: dict[str, Run] = {"cupy": lambda out, a, b: cupy.dot(a, b, out=out)}
-    yield Case("dot", lambda: [random(), random(n), random(n)], runs, tolerance=SUM_TOLERANCE, waiting=waiting)
+    yield Case("dot", lambda: [random(), random(n), random(n)], summing, tolerance=SUM_TOLERANCE, waiting=waiting)
 
-    runs = {
+    counting: dict[str, Run] = {
         "kiln": lambda out, a, b: call("map_reduce", out, REDUCTIONS.index("count"), ALL_AXES, "a > b", [a, b]),
         "cub": bench.peer("cub_count_gt", n),
         "torch": lambda out, a, b: torch.sum(a > b, 0, out=out),
         "cupy": lambda out, a, b: cupy.sum(a > b, out=out),
         "compile": compiled(lambda a, b: (a > b).sum()),
     }
-    yield Case("count-gt", lambda: [random(dtype=torch.int64), random(n), random(n)], runs)
+    yield Case("count-gt", lambda: [random(dtype=torch.int64), random(n), random(n)], counting)
     yield total(bench, "sum-columns", (8192, 8192), 0)
     yield total(bench, "sum-short-rows", (2**23, 8), 1)
 

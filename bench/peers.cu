@@ -119,6 +119,12 @@ void cub_compress(float *out, int64_t *count, float *a, int64_t n)
     CHECK(cub::DeviceSelect::If(scratch, scratch_bytes, a, out, count, n, Positive(), stream));
 }
 
+// diag(b) times a matrix of one column.
+void cublas_mul(float *out, float *a, float *b, int64_t n)
+{
+    CHECK(cublasSdgmm(blas, CUBLAS_SIDE_LEFT, n, 1, a, n, b, 1, out, n));
+}
+
 void cublas_add(float *out, float *a, float *b, int64_t n, int64_t ld, int64_t transposed)
 {
     CHECK(cublasSgeam(blas, CUBLAS_OP_N, transposed ? CUBLAS_OP_T : CUBLAS_OP_N, n, n, &one, a, ld, &one, b, ld, out,

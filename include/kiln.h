@@ -132,7 +132,7 @@ KILN_API kiln_status kiln_timer_stop(kiln_stream *s, kiln_timer *timer);
 /* Waits until the stream has passed the stop. */
 KILN_API kiln_status kiln_timer_ms(kiln_timer *timer, double *ms);
 
-/* ---- Memory ---- */
+/* ---- Memory (docs/memory.md) ---- */
 
 /* Device memory, aligned to 256 bytes and not cleared, usable by work queued on `s` from now on. 0 bytes give NULL. */
 KILN_API kiln_status kiln_malloc(kiln_stream *s, size_t bytes, void **device);
@@ -172,7 +172,7 @@ KILN_API kiln_status kiln_download_async(kiln_stream *s, void *host, const void 
 /* Device to device, without overlap; queued. For two dimensions, or any other layout, use kiln_copy. */
 KILN_API kiln_status kiln_memcpy(kiln_stream *s, void *to, const void *from, size_t bytes);
 
-/* ---- Views ---- */
+/* ---- Views (docs/arrays.md) ---- */
 
 typedef enum {
     KILN_F32 = 1,

@@ -46,6 +46,12 @@ void expect_failure(kiln_status got, kiln_status status, const char *words, cons
            line, kiln_status_name(status), words, kiln_status_name(got), got == KILN_OK ? "" : kiln_last_error());
 }
 
+bool runs_at_full_speed(void)
+{
+    const char *wrapper = getenv("TEST_WRAPPER");
+    return on_gpu && !(wrapper && strstr(wrapper, "racecheck"));
+}
+
 void note_skip(const char *why)
 {
     printf("SKIPPED %s: %s\n", tcase_name(), why);

@@ -40,6 +40,8 @@ void expect_failure(kiln_status got, kiln_status status, const char *words, cons
     }                           \
     (void)0
 void note_skip(const char *why);
+/* For work of gigabytes, which the simulator and racecheck would take hours over. */
+bool runs_at_full_speed(void);
 
 /* Seeded afresh for each test. */
 void seed_random(uint64_t seed);

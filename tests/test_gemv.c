@@ -129,11 +129,11 @@ static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
 START_TEST(sizes_compiled_in_for_large_batches)
 {
     static const int sampled[][2] = {{1, 1}, {3, 3}, {4, 4}, {16, 16}, {5, 36}, {33, 7}, {64, 20}, {8, 128}};
-    const int count = on_gpu ? 328 : KILN_COUNT_OF(sampled);
+    const int count = runs_at_full_speed() ? 328 : KILN_COUNT_OF(sampled);
     kiln_spec specs[328];
     for (int i = 0; i < count; i++) {
-        const int64_t rows = !on_gpu ? sampled[i][0] : i < 128 ? i + 1 : 1 + random_below(128);
-        const int64_t cols = !on_gpu ? sampled[i][1] : i < 128 ? i + 1 : 1 + random_below(128);
+        const int64_t rows = count < 328 ? sampled[i][0] : i < 128 ? i + 1 : 1 + random_below(128);
+        const int64_t cols = count < 328 ? sampled[i][1] : i < 128 ? i + 1 : 1 + random_below(128);
         const bool transposed = i % 3 == 1;
         specs[i] = (kiln_spec){"gemv",
                                .dtype = KILN_F32,
@@ -238,7 +238,7 @@ START_TEST(split_sums_repeat_their_bits)
     const kiln_array a = new_operand(KILN_F32, 8, 30000, _i, 0, 0), x = new_vector(KILN_F32, 30000, 0),
                      y = new_vector(KILN_F32, 8, 0);
     check_product(y, 1, a, x, 0, "split");
-    for (int i = 0; i < (on_gpu ? 300 : 2); i++) {
+    for (int i = 0; i < (runs_at_full_speed() ? 300 : 2); i++) {
         OK(kiln_gemv(s, y, 1, a, x, 0));
         expect_model(y, "again");
     }

@@ -39,7 +39,7 @@ static void expect_everything(kiln_stream *stream, double a)
     ck_assert_double_eq_tol(value_of(stream, part(3L * N - 1, 1)) / N, a + SIDE * a * a + N, 0.1);
 }
 
-/* In a new context, so that each kernel is first used while recording, and pushes another out. */
+/* In a new context, so that each kernel is first used while recording, with no room for it. */
 START_TEST(a_recording_runs_only_when_replayed)
 {
     kiln_context *fresh = OPEN(.max_kernels = 1, .check = _i);

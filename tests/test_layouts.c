@@ -191,7 +191,7 @@ END_TEST
 
 START_TEST(nearly_four_billion_bytes)
 {
-    SKIP_UNLESS(on_gpu, "it needs a GPU");
+    SKIP_UNLESS(runs_at_full_speed(), "it needs a GPU at full speed");
     const int64_t n = (INT64_C(1) << 32) - 127;
     const kiln_array a = new_huge(KILN_U8, n + 1000, kiln_int(1)), part = kiln_slice(a, 0, 0, n, 1);
     OK(kiln_add(s, part, part, kiln_int(2)));
@@ -206,7 +206,7 @@ END_TEST
 /* Each kernel may start while the last is running, and must not read before that one's writes. */
 START_TEST(chains_of_dependent_launches)
 {
-    const int64_t n = _i ? 1 << 23 : 5000, rounds = on_gpu ? 500 : 5;
+    const int64_t n = _i ? 1 << 23 : 5000, rounds = runs_at_full_speed() ? 500 : 5;
     SKIP_UNLESS(on_gpu || !_i, "it needs a GPU");
     const kiln_array x = new_huge(KILN_I32, n, kiln_int(0)), y = new_huge(KILN_I32, n, kiln_int(0));
     for (int i = 0; i < rounds; i++) {

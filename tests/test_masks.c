@@ -140,7 +140,7 @@ END_TEST
 
 START_TEST(compression_past_two_billion)
 {
-    SKIP_UNLESS(on_gpu, "it needs a GPU");
+    SKIP_UNLESS(runs_at_full_speed(), "it needs a GPU at full speed");
     const int64_t n = (INT64_C(1) << 31) + 5;
     const kiln_array a = new_huge(KILN_U8, n, kiln_int(1)), out = new_huge(KILN_U8, n, kiln_int(0)),
                      count = new_huge(KILN_I64, 1, kiln_int(0));

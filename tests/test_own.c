@@ -199,7 +199,7 @@ START_TEST(loaded_kernels_are_bounded_and_queued_ones_still_run)
 {
     kiln_context *small = OPEN(.max_kernels = 1);
     kiln_stream *stream = kiln_default_stream(small);
-    const int n = on_gpu ? 1 << 24 : 100, repeats = on_gpu ? 300 : 2;
+    const int n = runs_at_full_speed() ? 1 << 24 : 100, repeats = runs_at_full_speed() ? 300 : 2;
     float *x = NULL;
     double value = 0;
     OK(KILN_MALLOC(stream, n, &x));

@@ -28,7 +28,8 @@ a_narrow_variant_is_narrow() {
 every_template_assembles_without_spills() { # ARCH
     ptx fill --arch "$1" --stats | grep "^target  *sm_$1," || skip "this NVRTC has no sm_$1"
     scripts/ptx.sh "$BUILD/kiln" "$work/$1" --arch "$1" --stats
-    for kernel in "reduce --op argmax" "reduce --op norm2 --dtype f64" "take" "and" "mod --layout strided" "gemv --layout strided"; do
+    for kernel in "reduce --op argmax" "reduce --op norm2 --dtype f64" "take" "and" "mod --layout strided" "gemv --layout strided" \
+        "gemv --dtype f16" "gemv --dtype bf16 --second f32 --transposed" "gemv --dtype f16 --transposed --rows 32 --cols 1000000"; do
         # shellcheck disable=SC2086 # a list of words
         ptx $kernel --arch "$1" --stats >"$work/$1/$kernel"
     done

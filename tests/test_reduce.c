@@ -188,7 +188,7 @@ END_TEST
 /* A sequential sum of equal values is the worst case for rounding. */
 START_TEST(a_long_sum_does_not_drift_and_repeats_its_bits)
 {
-    const int64_t n = on_gpu ? INT64_C(1) << 33 : 1 << 21;
+    const int64_t n = runs_at_full_speed() ? INT64_C(1) << 33 : 1 << 21;
     new_arena();
     const kiln_array tenth = kiln_broadcast(VALUES(KILN_F32, 0.1F), 1, &n), out = new_vector(KILN_F32, 1, 0),
                      a = new_vector(KILN_F32, 200000, 0);
@@ -198,7 +198,7 @@ START_TEST(a_long_sum_does_not_drift_and_repeats_its_bits)
     OK(kiln_reduce(s, out, KILN_SUM, tenth, KILN_ALL_AXES));
     OK(kiln_read(s, &sum, out));
     ck_assert_double_eq_tol(sum, 0.1F * (double)n, 16 * 0x1p-24 * 0.1 * (double)n);
-    for (int i = 0; i < (on_gpu ? 300 : 3); i++) {
+    for (int i = 0; i < (runs_at_full_speed() ? 300 : 3); i++) {
         OK(kiln_reduce(s, out, KILN_SUM, a, KILN_ALL_AXES));
         OK(kiln_read(s, &again, out));
         ck_assert(i == 0 || sum == again);
@@ -293,7 +293,7 @@ END_TEST
 
 START_TEST(positions_and_spans_past_two_billion)
 {
-    SKIP_UNLESS(on_gpu, "it needs a GPU");
+    SKIP_UNLESS(runs_at_full_speed(), "it needs a GPU at full speed");
     const int64_t n = (INT64_C(1) << 31) + 8, stride = (INT64_C(1) << 30) + 8;
     const kiln_array a = new_huge(KILN_U8, n + 16, kiln_int(0));
     OK(kiln_fill(s, kiln_at(a, 0, n - 1), kiln_int(1)));

@@ -9,7 +9,7 @@ enum {
     BLOCK = 512,          /* sum-large, sum-columns */
     FILL = 1024,
     EARLY_BYTES = 32,
-    HUGE_FILL = 16384, /* dot */
+
     MOST_SHARED_BYTES = 48 << 10,
 };
 
@@ -55,13 +55,15 @@ static kiln__knobs choose_knobs(const kiln__site *site, const kiln__pass *pass, 
     const int pack_bytes = kiln__pack_bytes(&pass->layout, pass->params.width);
     kiln__knobs knobs = {BLOCK, (int)min64(4, floor_pow2(BYTES_IN_FLIGHT / pack_bytes)), FILL};
 
-    /* A very long sum repays many short blocks, which keep all SMs busy to the end. */
+    /* A very long sum repays more and shorter blocks, which keep all SMs busy to the end. */
     kiln__pass_params deepest = pass->params;
     deepest.unroll = 4;
     deepest.count = (uint8_t)pass->layout.count;
-    if (team->slots == 1 && team->steps > 8 * site->device->l2_bytes / pack_bytes && pack_bytes <= 32 &&
-        kiln__is_light(&deepest))
-        knobs = (kiln__knobs){KILN_MAX_BLOCK, deepest.unroll, HUGE_FILL};
+    if (team->slots == 1 && team->steps > 8 * site->device->l2_bytes / pack_bytes) {
+        const bool two_streams = pack_bytes == 2 * KILN_ACCESS_BYTES && kiln__is_light(&deepest);
+        knobs = two_streams ? (kiln__knobs){KILN_MAX_BLOCK, deepest.unroll, 16 * FILL} /* dot */
+                            : (kiln__knobs){BLOCK, knobs.unroll, 2 * FILL};
+    }
 
     if (site->knobs.block) knobs.block = site->knobs.block;
     if (site->knobs.unroll) knobs.unroll = site->knobs.unroll;
@@ -80,14 +82,15 @@ static void shape_team(const kiln__site *site, kiln__pass *pass, kiln__knobs kno
     pass->params.warps = (uint8_t)(max64(team->block, KILN_DEFAULT_BLOCK) / KILN_WARP);
     pass->params.unroll = (uint8_t)knobs.unroll;
 
-    /* Neighbours read neighbouring packs of a row, as far as that leaves each its loads. More share it to fill the GPU.
-     */
+    /* Neighbours share a row as far as that leaves each its loads, and more threads do if the GPU would be idle. */
     team->lanes = kept_is_inner ? (int)min64(KILN_WARP, ceil_pow2(team->slots)) : 1;
     const int64_t neighbours = kept_is_inner ? 1 : min64(KILN_WARP, floor_pow2(team->steps / knobs.unroll));
     const int64_t sharing = max64(neighbours, min64(ceil_pow2(ceil_div(team->steps, knobs.unroll)),
                                                     floor_pow2((int64_t)knobs.fill * device->sm_count / team->slots)));
     if (!site->knobs.block && (team->lanes * sharing <= KILN_DEFAULT_BLOCK || kiln__is_brief(device, bytes)))
         team->block = (int)min64(team->block, KILN_DEFAULT_BLOCK); /* sum-short-rows */
+    /* Fewer lanes make a deeper block, which has fewer splits to gather. */
+    while (team->lanes > 8 && sharing * team->lanes / team->block > team->block / team->lanes) team->lanes /= 2;
     team->depth = (int)min64(sharing, team->block / team->lanes);
     kiln__split_team(device, team, knobs.fill, knobs.unroll);
     kiln__plan_prefetch(device, team, bytes, kiln__pack_bytes(&pass->layout, pass->params.width), EARLY_BYTES);

@@ -1,6 +1,7 @@
 #include "runtime/kernel.h"
 
 #include "base/system.h"
+#include "runtime/capture.h"
 #include "runtime/module.h"
 
 #include <stdlib.h>
@@ -40,9 +41,12 @@ static kiln_kernel *take_surplus(kiln_context *ctx)
     return surplus;
 }
 
-static void make_room(kiln_context *ctx)
+/* Unloading may synchronise the context, which would ruin a capture on the stream, if there is one. */
+static void make_room(kiln_context *ctx, const kiln_stream *s)
 {
-    for (;;) {
+    bool capturing = false;
+    if (s && kiln__is_capturing(s, &capturing) != KILN_OK) return;
+    while (!capturing) {
         pthread_mutex_lock(&ctx->lock);
         kiln_kernel *surplus = take_surplus(ctx);
         pthread_mutex_unlock(&ctx->lock);
@@ -53,7 +57,7 @@ static void make_room(kiln_context *ctx)
 
 /* With the lock held. The only failure that is remembered is the lack of a compiler, since a program that runs from
  * a bundle meets that on every call that a general kernel serves. */
-static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln__key *key)
+static kiln_status make_ready(kiln_context *ctx, const kiln_stream *s, kiln_kernel *kernel, const kiln__key *key)
 {
     while (kernel->loading) pthread_cond_wait(&ctx->settled, &ctx->lock);
     if (kernel->ready) {
@@ -66,7 +70,7 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     kernel->loading = true;
     kernel->key.detail = key->detail;
     pthread_mutex_unlock(&ctx->lock);
-    make_room(ctx);
+    make_room(ctx, s);
     const kiln_status status = kiln__load_module(kernel);
     pthread_mutex_lock(&ctx->lock);
     free(kernel->refusal);
@@ -79,7 +83,7 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     return status;
 }
 
-kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel)
+kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln_stream *s, const kiln__key *key, kiln_kernel **kernel)
 {
     pthread_mutex_lock(&ctx->lock);
     kiln_kernel **link = link_to(ctx, key), *found = *link;
@@ -88,7 +92,7 @@ kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_k
         if (found) *found = (kiln_kernel){.key = *key, .context = ctx};
     }
     if (found) found->holders++;
-    const kiln_status status = found ? make_ready(ctx, found, key) : KILN_NO_HOST_MEMORY();
+    const kiln_status status = found ? make_ready(ctx, s, found, key) : KILN_NO_HOST_MEMORY();
     pthread_mutex_unlock(&ctx->lock);
     if (status == KILN_OK)
         *kernel = found;
@@ -114,7 +118,7 @@ kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key)
         return KILN_OK;
     }
     kiln_kernel *before = s->kernel;
-    KILN_TRY(kiln__acquire_kernel(s->context, key, &s->kernel));
+    KILN_TRY(kiln__acquire_kernel(s->context, s, key, &s->kernel));
     kiln__hold_kernel(before, -1);
     return KILN_OK;
 }
@@ -129,7 +133,7 @@ static kiln_status preload(void *argument, int index)
     const preload_job *job = argument;
     kiln_kernel *kernel = NULL;
     if (!kiln__enter(job->context)) return kiln__last_status();
-    const kiln_status status = kiln__acquire_kernel(job->context, &job->keys[index], &kernel);
+    const kiln_status status = kiln__acquire_kernel(job->context, NULL, &job->keys[index], &kernel);
     kiln__hold_kernel(kernel, -1);
     kiln__restore_current();
     return status;

@@ -20,7 +20,7 @@ static kiln_status create(kiln_context *ctx, const kiln_kernel_desc *desc, kiln_
     kiln__entry entry = {0};
     kiln_status status = kiln__describe_own(desc, ctx->jit->toolkit, &entry);
     const kiln__key key = {.describe = copy_description, .hash = kiln__entry_hash(&entry), .detail = &entry};
-    if (status == KILN_OK) status = kiln__acquire_kernel(ctx, &key, kernel);
+    if (status == KILN_OK) status = kiln__acquire_kernel(ctx, NULL, &key, kernel);
     kiln__entry_free(&entry);
     return status;
 }

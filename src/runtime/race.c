@@ -48,14 +48,7 @@ static int ascending(const void *a, const void *b)
 static kiln_status run_heat(kiln_stream *s, kiln_timer *timer, const kiln__race *race, int count, const int *candidates,
                             runner *runners)
 {
-    for (int i = 0; i < count; i++) {
-        runner *r = &runners[i];
-        r->repeats = 1;
-        KILN_TRY(record(s, race, candidates[i], r));
-        KILN_TRY(measure(s, timer, r, 0));
-        while (r->repeats < MOST_REPEATS && r->repeats * r->us[0] < enough_us) r->repeats *= 2;
-        if (r->repeats > 1) KILN_TRY(record(s, race, candidates[i], r));
-    }
+    for (int i = 0; i < count; i++) KILN_TRY(record(s, race, candidates[i], &runners[i]));
     for (int round = 0; round < KILN_RACE_ROUNDS; round++)
         for (int i = 0; i < count; i++) KILN_TRY(measure(s, timer, &runners[i], round));
     for (int i = 0; i < count; i++) qsort(runners[i].us, KILN_RACE_ROUNDS, sizeof(double), ascending);
@@ -70,10 +63,26 @@ bool kiln__beats(const double challenger[KILN_RACE_ROUNDS], const double standin
     return gain > spread && gain > 0.02 * standing[MEDIAN];
 }
 
+/* Every candidate gets the same number, so that the cost of starting a graph weighs on all alike. */
+static kiln_status choose_repeats(kiln_stream *s, kiln_timer *timer, const kiln__race *race, runner runners[2])
+{
+    runner *r = runners;
+    int first = 0;
+    while (race->dropped[first]) first++;
+    for (r->repeats = 1; r->repeats < MOST_REPEATS; r->repeats *= 2) {
+        KILN_TRY(record(s, race, first, r));
+        KILN_TRY(measure(s, timer, r, 0));
+        if (r->repeats * r->us[0] >= enough_us) break;
+    }
+    runners[1].repeats = r->repeats;
+    return KILN_OK;
+}
+
 static kiln_status decide(kiln_stream *s, kiln_timer *timer, const kiln__race *race, runner runners[2],
                           kiln__verdict *verdict)
 {
     *verdict = (kiln__verdict){.winner = -1};
+    KILN_TRY(choose_repeats(s, timer, race, runners));
     for (int i = 0; i < race->count; i++) {
         if (!race->dropped[i]) KILN_TRY(run_heat(s, timer, race, 1, &i, runners));
         if (!race->dropped[i] && (verdict->winner < 0 || runners[0].us[MEDIAN] < verdict->best_us))
