@@ -32,7 +32,7 @@ links_lead_to_files() {
 quoted_messages_exist() {
     # shellcheck disable=SC2016 # the backquotes are Markdown's
     sed -n 's/^| `\([^`]*\)`.*/\1/p' docs/troubleshooting.md | sed 's/ *… */\n/g' | grep . >"$work/messages"
-    while read -r message; do grep -qaF -- "$message" "$BUILD/kiln" "$BUILD/libkiln-sim.so"; done <"$work/messages"
+    while read -r message; do grep -qaF -- "$message" "$BUILD/libkiln.so"; done <"$work/messages"
 }
 
 the_tables_follow_from_the_results() {

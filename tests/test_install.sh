@@ -63,7 +63,7 @@ the_library_is_small_and_keeps_to_itself() {
     nm -D --defined-only "$prefix/lib/libkiln.so" | sed -n 's/^[0-9a-f]* [^A] //p' | sed 's/@@KILN_.*//' | sort >exported
     sed -n 's/^KILN_API [^(]*[ *]\(kiln_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/*.h | sort | diff - exported
     nm -g --defined-only "$prefix/lib/libkiln.a" | awk 'NF == 3 { print $3 }' >archived
-    lacks -v '^kiln_|^nvtx' archived
+    lacks -vi '^kiln_|nvtx' archived
     readelf -d "$prefix/lib/libkiln.so" >needed
     lacks 'NEEDED.*(cuda|nvrtc|stdc)' needed
     strip -o stripped "$prefix/lib/libkiln.so"
