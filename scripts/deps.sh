@@ -24,7 +24,7 @@ has_check() { builds '#include <check.h>' -lcheck_pic -lsubunit || builds '#incl
 # In the places where kiln looks for it.
 has_nvrtc() {
     [ -z "${KILN_NVRTC:-}" ] || return 0
-    PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null | grep -q 'libnvrtc\.so\.1[23] ' && return 0
+    [ -e "$(PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null | sed -n '/libnvrtc\.so\.1[23] /{s/.*=> //p;q}')" ] && return 0
     IFS=:
     # shellcheck disable=SC2086 # split at the colons
     set -- "$deps/lib" ${LD_LIBRARY_PATH:-} "${CUDA_HOME:-/usr/local/cuda}/lib64" "${CONDA_PREFIX:-/usr/local/cuda}/lib"
