@@ -259,7 +259,7 @@ KILN_API kiln_status kiln_max(kiln_stream *s, kiln_array out, kiln_array a, kiln
 KILN_API kiln_status kiln_copy(kiln_stream *s, kiln_array out, kiln_array a);
 /* out = a, between any types. Float to integer rounds toward zero and saturates, and NaN gives 0. */
 KILN_API kiln_status kiln_cast(kiln_stream *s, kiln_array out, kiln_array a);
-/* Sets every element to a scalar, which must fit out's type. */
+/* Sets every element to a scalar, rounded to out's type if that is a float. An integer must fit. */
 KILN_API kiln_status kiln_fill(kiln_stream *s, kiln_array out, kiln_array value);
 
 typedef enum { KILN_GT = 0, KILN_LT = 1, KILN_EQ = 2, KILN_GE = 3, KILN_LE = 4, KILN_NE = 5 } kiln_comparison;
@@ -339,7 +339,7 @@ typedef struct kiln_expr kiln_expr;
 typedef struct kiln_expr_desc {
     const char *code;     /* an expression; or, with `outputs`, statements that assign them */
     const char *inputs;   /* their names, as in "x, y". Default a, b, c, ... */
-    const char *outputs;  /* their names, as in "low, high" */
+    const char *outputs;  /* their names, as in "low, high". Each starts as 0, and is always written */
     const char *index;    /* a name for the element's row-major position, an int64_t */
     const char *preamble; /* __device__ functions and constants for the code */
     const char *combine;  /* for KILN_COMBINE: an associative, commutative expression of a and b, in out's type */
@@ -445,8 +445,8 @@ typedef struct kiln_arg {
 /* Refuses a wrong number of arguments, or one of the wrong size, with a driver for CUDA 12.4 or later. */
 KILN_API kiln_status kiln_launch(kiln_stream *s, kiln_kernel *kernel, const kiln_grid *grid, int count,
                                  const kiln_arg *args);
-/* KILN_LAUNCH(s, kernel, &grid, KILN_ARG(n), KILN_ARG(x)), where n and x are variables. */
-#define KILN_LAUNCH(s, kernel, grid, ...) kiln_launch(s, kernel, grid, KILN_LIST(kiln_arg, __VA_ARGS__))
+/* kiln_launch(s, kernel, &grid, KILN_ARGS(KILN_ARG(n), KILN_ARG(x))), where n and x are variables. */
+#define KILN_ARGS(...) KILN_LIST(kiln_arg, __VA_ARGS__)
 /* clang-format off */
 #define KILN_ARG(variable) {&(variable), sizeof(variable), {0}}
 /* clang-format on */
@@ -494,7 +494,7 @@ KILN_API kiln_status kiln_kernel_create_tuned(kiln_context *ctx, const kiln_tune
 
 typedef struct kiln_launch_options {
     int width;   /* at most this many elements in an access: 1, 2, 4, 8 or 16. No access is wider than 16 bytes */
-    int block;   /* threads in a block: a multiple of 32, up to 1024 */
+    int block;   /* threads in a block: a multiple of 32, up to 1024. Sums round it down to a power of two */
     int waves;   /* at most this many times the blocks that the GPU holds at once */
     int dry_run; /* check, plan and compile each operation, but launch nothing and touch no view */
     int reserved[12];

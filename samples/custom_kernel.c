@@ -36,7 +36,8 @@ static kiln_status run(void *user, kiln_stream *stream, kiln_kernel *kernel, con
     (void)user;
     const int greater = 0;
     const kiln_grid grid = {.threads = n / values[0], .block = {values[1]}};
-    return KILN_LAUNCH(stream, kernel, &grid, KILN_ARG(out), KILN_ARG(a), KILN_ARG(b), KILN_ARG(n), KILN_ARG(greater));
+    return kiln_launch(stream, kernel, &grid,
+                       KILN_ARGS(KILN_ARG(out), KILN_ARG(a), KILN_ARG(b), KILN_ARG(n), KILN_ARG(greater)));
 }
 
 static int verify(void *user, kiln_stream *stream, kiln_kernel *kernel, const int *values)

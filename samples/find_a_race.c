@@ -22,7 +22,7 @@ static float sum_of_ones(const char *name)
     float *x = to_device(host, N);
     kiln_kernel *kernel;
     CHECK(kiln_kernel_create(ctx, &(kiln_kernel_desc){name, source}, &kernel));
-    CHECK(KILN_LAUNCH(s, kernel, (&(kiln_grid){.grid = {1}, .block = {N}}), KILN_ARG(x)));
+    CHECK(kiln_launch(s, kernel, &(kiln_grid){.grid = {1}, .block = {N}}, KILN_ARGS(KILN_ARG(x))));
     CHECK(kiln_download(s, host, x, sizeof *x));
     CHECK(kiln_free(s, x));
     kiln_kernel_destroy(kernel);

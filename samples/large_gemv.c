@@ -102,14 +102,15 @@ static void time_own_kernels(void)
         CHECK(
             kiln_kernel_create(ctx, &(kiln_kernel_desc){shared ? "by_rows<true>" : "by_rows<false>", source}, &kernel));
         CHECK(kiln_fill(s, kiln_vector(d_y, KILN_F32, n), kiln_scalar(NAN)));
-        GPU_TIME(us) CHECK(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(d_y), KILN_ARG(d_A), KILN_ARG(d_x), KILN_ARG(n)));
+        GPU_TIME(us)
+            CHECK(kiln_launch(s, kernel, &grid, KILN_ARGS(KILN_ARG(d_y), KILN_ARG(d_A), KILN_ARG(d_x), KILN_ARG(n))));
         CHECK(kiln_download(s, y, d_y, (size_t)n * sizeof *y));
         check_y(1e-3);
         printf("%-40s %8s us\n", shared ? "a thread per row, x in shared memory" : "a thread per row", figure(us));
         grid.shared_bytes *= 256;
         if (shared) {
-            require(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(d_y), KILN_ARG(d_A), KILN_ARG(d_x), KILN_ARG(n)) ==
-                        KILN_ERR_ARG,
+            require(kiln_launch(s, kernel, &grid,
+                                KILN_ARGS(KILN_ARG(d_y), KILN_ARG(d_A), KILN_ARG(d_x), KILN_ARG(n))) == KILN_ERR_ARG,
                     "it was not refused");
             printf("256 whole rows in shared memory are refused: %s\n", kiln_last_error());
         }

@@ -47,7 +47,7 @@ int main(void)
     double plain_us, tensor_us;
     CHECK(kiln_kernel_create(ctx, &(kiln_kernel_desc){"hadamard<8>", source}, &kernel));
     const kiln_grid grid = {.threads = n / USEFUL / TILES * 32};
-    GPU_TIME(tensor_us) CHECK(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(tensor), KILN_ARG(a), KILN_ARG(b)));
+    GPU_TIME(tensor_us) CHECK(kiln_launch(s, kernel, &grid, KILN_ARGS(KILN_ARG(tensor), KILN_ARG(a), KILN_ARG(b))));
     GPU_TIME(plain_us)
         CHECK(kiln_mul(s, kiln_vector(plain, KILN_F16, n), kiln_vector(a, KILN_F16, n), kiln_vector(b, KILN_F16, n)));
 

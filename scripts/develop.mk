@@ -20,9 +20,9 @@ TIDY_FLAGS = $(OWN_FLAGS) $(patsubst -I%,-isystem %,$(shell $(MPICC) --showme:co
 # glibc's readdir is safe on a stream of one's own, and ucontext is the simulator's fallback for other processors.
 lint: ## run clang-format, clang-tidy, cppcheck, shellcheck, ruff and mypy; any warning fails
 	clang-format --dry-run --Werror $(FORMATTED)
-	printf '%s\n' $(C_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- $(TIDY_FLAGS)
+	printf '%s\n' $(C_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- -fno-caret-diagnostics $(TIDY_FLAGS)
 	cppcheck --quiet -j $(JOBS) --error-exitcode=1 --enable=warning,performance,portability --inline-suppr --std=c11 \
-		--suppress=readdirCalled --suppress='*contextCalled' --library=posix --library=gnu -D_GNU_SOURCE -Iinclude -Isrc \
+		--suppress=readdirCalled $(patsubst %,--suppress=%contextCalled,get make swap) --library=posix --library=gnu -D_GNU_SOURCE -Iinclude -Isrc \
 		'-DSTART_TEST(name)=static void name(int _i)' -DEND_TEST= $(C_FILES)
 	shellcheck -x .ci/run scripts/*.sh tests/*.sh
 	$(PYTHON) -m ruff check .

@@ -26,7 +26,7 @@ static void read_kernels(kiln__span file)
     kiln__entry entry = {0};
     if (kiln__bundle_decode(&bundle, file, "input") != KILN_OK && bundle.count) abort();
     for (int i = 0; i < bundle.count; i++) rebuild(&bundle.entries[i]);
-    if (bundle.count) kiln__bundle_find(&bundle, bundle.entries, 90);
+    if (bundle.count) kiln__bundle_find(&bundle, bundle.entries, 90, 12000);
     if (!kiln__cache_decode(file, &entry)) rebuild(&entry);
     kiln__bundle_free(&bundle);
     kiln__entry_free(&entry);

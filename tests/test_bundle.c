@@ -23,8 +23,7 @@ static kiln_status do_math(kiln_context *context, int64_t n)
 
 int child_main(int argc, char **argv)
 {
-    (void)argc;
-    ctx = OPEN(0);
+    ctx = OPEN(.bundle = argc > 2 ? argv[2] : NULL);
     OK(square_some(ctx, 1));
     OK(run_adding(ctx, ADDING("k<float,4>"), 4));
     OK(do_math(ctx, strtol(argv[1], NULL, 10)));
@@ -78,6 +77,7 @@ START_TEST(a_bundle_loads_from_memory_and_names_what_it_lacks)
     memset(file->data, 0, file->length);
     OK(square_some(shipped, 1));
     OK(square_some(shipped, 3));
+    OK(kiln_precompile(shipped, 1, &(kiln_spec){"mul", .dtype = KILN_F32, .layout = KILN_LAYOUT_PITCHED}));
     OK(run_adding(shipped, ADDING("k<float,4>"), 4));
     ck_assert_uint_eq(stats_of(shipped).bundle_hits, 3);
     FAILS(run_adding(shipped, ADDING("k<float,5>"), 5), KILN_ERR_NO_COMPILER, "no bundle holds k<float,5>");
@@ -99,14 +99,23 @@ START_TEST(ptx_for_an_older_gpu_runs_without_dependent_launch)
 }
 END_TEST
 
-/* As if every template had changed since. */
-static void make_old(const char *path)
+static void make_old(kiln__entry *entry)
+{
+    kiln__add_string_section(&entry->part[PART_SOURCE], "retired.cuh", ""); /* as if the templates had changed since */
+}
+
+static void make_too_new(kiln__entry *entry)
+{
+    kiln__text_free(&entry->part[PART_COMPILER]);
+    kiln__text_format(&entry->part[PART_COMPILER], "NVRTC 99.0");
+}
+
+static void rewrite(const char *path, void (*change)(kiln__entry *entry))
 {
     kiln__bundle bundle = {0};
     kiln__text file = {0};
     OK(kiln__bundle_read(&bundle, path));
-    for (int i = 0; i < bundle.count; i++)
-        kiln__add_string_section(&bundle.entries[i].part[PART_SOURCE], "retired.cuh", "");
+    for (int i = 0; i < bundle.count; i++) change(&bundle.entries[i]);
     kiln__bundle_encode(&bundle, &file);
     write_file(path, file.data, file.length);
     kiln__text_free(&file);
@@ -116,7 +125,7 @@ static void make_old(const char *path)
 START_TEST(an_older_kilns_bundle_opens_and_is_migrated)
 {
     pack_two(scratch_path("old.bundle"), arch());
-    make_old(scratch_path("old.bundle"));
+    rewrite(scratch_path("old.bundle"), make_old);
     ck_assert(remove(scratch_path("k.cu")) == 0);
     kiln_context *shipped = open_shipped(scratch_path("old.bundle"));
     OK(run_adding(shipped, ADDING("k<float,4>"), 4));
@@ -133,6 +142,67 @@ START_TEST(an_older_kilns_bundle_opens_and_is_migrated)
     OK(square_some(shipped, 1));
     OK(run_adding(shipped, ADDING("k<float,4>"), 4));
     kiln_close(shipped);
+}
+END_TEST
+
+START_TEST(a_bundle_too_new_for_the_driver_gives_way_to_the_compiler)
+{
+    pack_two(scratch_path("new.bundle"), arch());
+    rewrite(scratch_path("new.bundle"), make_too_new);
+    kiln_context *shipped = open_shipped(scratch_path("new.bundle"));
+    FAILS(square_some(shipped, 1), KILN_ERR_NO_COMPILER, "make the bundle with NVRTC 12");
+    kiln_close(shipped);
+    shipped = OPEN(.bundle = scratch_path("new.bundle"));
+    OK(square_some(shipped, 1));
+    ck_assert_uint_eq(stats_of(shipped).bundle_hits, 0);
+    kiln_close(shipped);
+}
+END_TEST
+
+START_TEST(kernels_that_came_from_a_bundle_are_packed_again)
+{
+    pack_two(scratch_path("two.bundle"), arch());
+    RUNS(built("kiln"), "bundle", "--output", scratch_path("all.bundle"), "--arch", arch(), "--", "self", "64",
+         scratch_path("two.bundle"));
+    RUNS("KILN_NVRTC=none", "self", "64", scratch_path("all.bundle"));
+}
+END_TEST
+
+static const char configured[] = "#include \"amount.h\"\n__global__ void k(float *x, int n)\n"
+                                 "{ int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) x[i] += AMOUNT; }\n";
+
+/* 0 removes the header. */
+static void set_amount(int amount)
+{
+    char text[32];
+    snprintf(text, sizeof text, "#define AMOUNT %d\n", amount);
+    if (amount)
+        write_text(scratch_path("amount.h"), text);
+    else
+        ck_assert(remove(scratch_path("amount.h")) == 0);
+}
+
+static kiln_status run_configured(int header, int amount)
+{
+    set_amount(header);
+    kiln_context *shipped = open_shipped(scratch_path("k.bundle"));
+    const kiln_status status = run_adding(shipped, &(kiln_kernel_desc){"k", .path = scratch_path("k.cu")}, amount);
+    kiln_close(shipped);
+    return status;
+}
+
+START_TEST(a_kernel_with_other_headers_is_another_kernel)
+{
+    write_text(scratch_path("k.cu"), configured);
+    set_amount(1);
+    RUNS(built("kiln"), "bundle", "--output", scratch_path("k.bundle"), "--arch", arch(), scratch_path("k.cu"),
+         "--name", "k");
+    OK(run_configured(0, 1));
+    FAILS(run_configured(2, 2), KILN_ERR_NO_COMPILER, "from other headers");
+    RUNS(built("kiln"), "bundle", "--update", scratch_path("k.bundle"), scratch_path("k.cu"), "--name", "k");
+    OK(run_configured(1, 1));
+    OK(run_configured(2, 2));
+    FAILS(run_configured(0, 2), KILN_ERR_NO_COMPILER, "several sets of headers");
 }
 END_TEST
 
@@ -174,6 +244,9 @@ void add_tests(TCase *tests)
     ADD(a_bundle_loads_from_memory_and_names_what_it_lacks);
     ADD(ptx_for_an_older_gpu_runs_without_dependent_launch);
     ADD(an_older_kilns_bundle_opens_and_is_migrated);
+    ADD(a_bundle_too_new_for_the_driver_gives_way_to_the_compiler);
+    ADD(kernels_that_came_from_a_bundle_are_packed_again);
+    ADD(a_kernel_with_other_headers_is_another_kernel);
     ADD(a_stored_bundle_of_format_1_still_serves);
     ADD(packing_needs_no_gpu_and_a_failure_keeps_the_old_file);
 }

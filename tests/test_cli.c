@@ -78,8 +78,17 @@ START_TEST(the_cache_is_listed_shown_verified_and_cleared)
 }
 END_TEST
 
+START_TEST(the_simulator_fails_the_call_that_is_named)
+{
+    RUN("KILN_DEVICE=sim", "KILN_SIM_FAIL=1", "KILN_SIM_FAIL_CODE=2",
+        _i ? "KILN_SIM_FAIL_CALL=cuMemGetInfo" : "KILN_SIM_FAIL_CALL=MemGetInfo", built("kiln"), "info");
+    EXPECT_OUTPUT("cuMemGetInfo failed with CUDA_ERROR_OUT_OF_MEMORY");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD_TIMES(the_simulator_fails_the_call_that_is_named, 2);
     ADD_ROWS(a_command_line_gives_its_answer_and_code, lines);
     ADD(info_says_what_to_do_about_what_is_missing);
     ADD(a_users_file_is_compiled_without_a_gpu);

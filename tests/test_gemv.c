@@ -164,6 +164,7 @@ START_TEST(overrides_keep_results_right)
     OK(kiln_set_launch_options(s, &options[_i]));
     check_shape(KILN_F32, 20000, 12, _i % 2);
     check_shape(KILN_F32, 12, 20000, _i % 2);
+    ck_assert(!options[_i].waves || last_launch().waves <= options[_i].waves);
 }
 END_TEST
 

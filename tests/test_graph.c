@@ -117,7 +117,7 @@ START_TEST(a_graph_keeps_a_destroyed_kernel_and_its_own_memory)
     OK(kiln_graph_begin(stream));
     OK(KILN_MALLOC(stream, n, &temporary));
     OK(kiln_memcpy(stream, temporary, data, n * sizeof *data));
-    OK(KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARG(temporary), KILN_ARG(n)));
+    OK(kiln_launch(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARGS(KILN_ARG(temporary), KILN_ARG(n))));
     OK(kiln_memcpy(stream, data, temporary, n * sizeof *data));
     OK(kiln_free(stream, temporary));
     OK(kiln_graph_end(stream, &graph));

@@ -60,7 +60,7 @@ START_TEST(kilns_header_has_packs_halves_and_reductions)
     OK(KILN_MALLOC(s, 2, &out));
     OK(KILN_MALLOC(s, 1024, &x));
     OK(kiln_fill(s, kiln_vector(x, KILN_F16, 1024), kiln_scalar(1.5)));
-    OK(KILN_LAUNCH(s, kernel, (&(kiln_grid){.grid = {1}, .block = {128}}), KILN_ARG(out), KILN_ARG(x)));
+    OK(kiln_launch(s, kernel, &(kiln_grid){.grid = {1}, .block = {128}}, KILN_ARGS(KILN_ARG(out), KILN_ARG(x))));
     OK(kiln_download(s, host, out, sizeof host));
     ck_assert(host[0] == 384 && host[1] == 1536);
     OK(kiln_free(s, out));
@@ -107,13 +107,13 @@ START_TEST(the_grid_comes_from_occupancy_or_from_the_caller)
     const float *x = NULL;
     const int n = 0;
     OK(kiln_set_launch_options(s, &(kiln_launch_options){.dry_run = 1}));
-    OK(KILN_LAUNCH(s, kernel, &(kiln_grid){.threads = (INT64_C(1) << 32) + 1}, KILN_ARG(x), KILN_ARG(n)));
+    OK(kiln_launch(s, kernel, &(kiln_grid){.threads = (INT64_C(1) << 32) + 1}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
     ck_assert_int_eq(last_launch().grid, (1 << 24) + 1);
-    OK(KILN_LAUNCH(s, kernel, (&(kiln_grid){.threads = INT64_MAX, .waves = 2}), KILN_ARG(x), KILN_ARG(n)));
+    OK(kiln_launch(s, kernel, &(kiln_grid){.threads = INT64_MAX, .waves = 2}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
     ck_assert(last_launch().waves == 2);
-    OK(KILN_LAUNCH(s, kernel, (&(kiln_grid){.grid = {2, 3, 4}, .block = {5, 6}}), KILN_ARG(x), KILN_ARG(n)));
+    OK(kiln_launch(s, kernel, &(kiln_grid){.grid = {2, 3, 4}, .block = {5, 6}}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
     ck_assert(last_launch().grid == 24 && last_launch().block == 30);
-    OK(KILN_LAUNCH(s, kernel, &(kiln_grid){.threads = 0}, KILN_ARG(x), KILN_ARG(n)));
+    OK(kiln_launch(s, kernel, &(kiln_grid){.threads = 0}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
     ck_assert_int_eq(last_launch().grid, 0);
     kiln_kernel_destroy(kernel);
 }
@@ -127,14 +127,14 @@ START_TEST(shared_memory_goes_up_to_the_devices_limit)
     float *x = NULL, host = 0;
     OK(KILN_MALLOC(s, 1, &x));
     kiln_grid grid = {.grid = {1}, .block = {32}, .shared_bytes = (size_t)ctx->max_shared_bytes};
-    OK(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(x), KILN_ARG(n)));
+    OK(kiln_launch(s, kernel, &grid, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
     OK(kiln_download(s, &host, x, sizeof host));
     ck_assert(host == 31 && grid.shared_bytes > 48 << 10);
 
     char limit[64];
     snprintf(limit, sizeof limit, "a block of this device has at most %d", ctx->max_shared_bytes);
     grid.shared_bytes = sizeof(float) * 256 * 5376; /* 256 whole rows of large_gemv's matrix */
-    REFUSED(KILN_LAUNCH(s, kernel, &grid, KILN_ARG(x), KILN_ARG(n)), limit);
+    REFUSED(kiln_launch(s, kernel, &grid, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))), limit);
     OK(kiln_free(s, x));
     kiln_kernel_destroy(kernel);
 }
@@ -157,10 +157,12 @@ START_TEST(a_bad_launch_is_refused)
     const int n = 1;
     const int64_t wide = 1;
     for (int i = 0; i < KILN_COUNT_OF(bad_grids); i++)
-        REFUSED(KILN_LAUNCH(s, kernel, &bad_grids[i].grid, KILN_ARG(x), KILN_ARG(n)), bad_grids[i].words);
+        REFUSED(kiln_launch(s, kernel, &bad_grids[i].grid, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))), bad_grids[i].words);
     if (ctx->cu.FuncGetParamInfo) {
-        REFUSED(KILN_LAUNCH(s, kernel, &(kiln_grid){.threads = 1}, KILN_ARG(x)), "takes 2 arguments, but 1 were given");
-        REFUSED(KILN_LAUNCH(s, kernel, &(kiln_grid){.threads = 1}, KILN_ARG(x), KILN_ARG(wide)), "args[1] has 8 bytes");
+        REFUSED(kiln_launch(s, kernel, &(kiln_grid){.threads = 1}, KILN_ARGS(KILN_ARG(x))),
+                "takes 2 arguments, but 1 were given");
+        REFUSED(kiln_launch(s, kernel, &(kiln_grid){.threads = 1}, KILN_ARGS(KILN_ARG(x), KILN_ARG(wide))),
+                "args[1] has 8 bytes");
     }
     kiln_context *other = OPEN(0);
     REFUSED(launch_adding(kiln_default_stream(other), kernel, 3), "another context's");
@@ -209,7 +211,7 @@ START_TEST(loaded_kernels_are_bounded_and_queued_ones_still_run)
         kiln_kernel *kernel = NULL;
         OK(kiln_kernel_create(small, ADDING(names[i % 4]), &kernel));
         for (int k = 0; k < repeats; k++)
-            OK(KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARG(x), KILN_ARG(n)));
+            OK(kiln_launch(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
         kiln_kernel_destroy(kernel);
         ck_assert_uint_le(stats_of(small).kernels, 2);
     }

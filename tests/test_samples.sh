@@ -15,6 +15,7 @@ prints() { # WORDS SAMPLE ARGUMENT...
 four_ranks_share_an_empty_cache() {
     needs mpirun
     [ -x "$BUILD/samples/mpi_power_iteration" ] || skip "it needs mpicc"
+    export ASAN_OPTIONS=detect_leaks=0 # Open MPI leaks
     KILN_CACHE_DIR=$work/cache OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
         PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe mpirun -n 4 "$BUILD/samples/mpi_power_iteration" >"$work/printed"
     grep '4 ranks find' "$work/printed"

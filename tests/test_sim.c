@@ -19,7 +19,8 @@ static kiln_status simulate(const char *body, bool fresh, int result[64])
     OK(KILN_MALLOC(stream, 64, &x));
     if (!fresh) OK(kiln_upload(stream, x, result, 64 * sizeof *x));
     OK(kiln_kernel_create(sim, &(kiln_kernel_desc){"k", source}, &kernel));
-    OK(KILN_LAUNCH(stream, kernel, (&(kiln_grid){.grid = {2}, .block = {64}, .shared_bytes = 256}), KILN_ARG(x)));
+    OK(kiln_launch(stream, kernel, &(kiln_grid){.grid = {2}, .block = {64}, .shared_bytes = 256},
+                   KILN_ARGS(KILN_ARG(x))));
     kiln__failure failure = {0};
     kiln__keep_failure(&failure, kiln_download(stream, result, x, 64 * sizeof *x));
     kiln__keep_failure(&failure, kiln_free(stream, x));

@@ -22,7 +22,7 @@ static kiln_status run(void *user, kiln_stream *stream, kiln_kernel *kernel, con
     (void)user, (void)values;
     const float *x = NULL;
     const int n = 0;
-    return KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = 32}, KILN_ARG(x), KILN_ARG(n));
+    return kiln_launch(stream, kernel, &(kiln_grid){.threads = 32}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n)));
 }
 
 static int verify(void *user, kiln_stream *stream, kiln_kernel *kernel, const int *values)
@@ -32,7 +32,7 @@ static int verify(void *user, kiln_stream *stream, kiln_kernel *kernel, const in
     float *x = NULL, host = 0;
     OK(KILN_MALLOC(stream, n, &x));
     OK(kiln_upload(stream, x, &host, sizeof host));
-    OK(KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARG(x), KILN_ARG(n)));
+    OK(kiln_launch(stream, kernel, &(kiln_grid){.threads = n}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
     OK(kiln_download(stream, &host, x, sizeof host));
     OK(kiln_free(stream, x));
     return host == 1;

@@ -17,7 +17,7 @@ static kiln_status work_on(kiln_stream *stream, float *x, int step, kiln_kernel 
     for (int i = 0; i < N; i++) host[i] = (float)i;
     const kiln_array v = kiln_slice(kiln_vector(x, KILN_F32, N), 0, 0, KILN_END, step);
     KILN_TRY(kiln_upload(stream, x, host, sizeof host));
-    KILN_TRY(kernel ? KILN_LAUNCH(stream, kernel, &(kiln_grid){.threads = N}, KILN_ARG(x), KILN_ARG(n))
+    KILN_TRY(kernel ? kiln_launch(stream, kernel, &(kiln_grid){.threads = N}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n)))
                     : kiln_mul(stream, v, v, v));
     KILN_TRY(kiln_download(stream, host, x, sizeof host));
     for (int i = 0; i < N; i++)

@@ -19,8 +19,3 @@ static inline kiln__hash kiln__hash_of(const void *data, size_t bytes)
 {
     return kiln__hash_more((kiln__hash){0, 0}, data, bytes);
 }
-
-static inline bool kiln__same_hash(kiln__hash a, kiln__hash b)
-{
-    return a.low == b.low && a.high == b.high;
-}

@@ -2,7 +2,6 @@
 #include "base/system.h"
 #include "cli/pack.h"
 #include "cli/request.h"
-#include "cuda/library.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -68,24 +67,16 @@ static kiln_status add_named(job *j, int argc, char **argv)
     return status;
 }
 
-/* The program gets an empty cache of its own, which then holds just what it used. It keeps the user's tuning, since
- * that decides which kernels those are. */
 static kiln_status add_run(job *j, char **command)
 {
-    kiln__jit *jit;
-    char folder[PATH_MAX], tuning[PATH_MAX];
+    char folder[PATH_MAX];
     if (!*command) return KILN_BAD_ARG("name a program after --");
-    KILN_TRY(cli_get_compiler(&j->packer, false, &jit));
-    for (int k = 0; k < j->packer.arch_count; k++)
-        KILN_TRY(cli_get_compiler(&j->packer, j->packer.archs[k] == KILN_SIM_CAPABILITY, &(kiln__jit *){0}));
     const char *temporary = kiln__env("TMPDIR");
     if (!kiln__absolute_path(folder, sizeof folder, temporary ? temporary : "/tmp", "/kiln-bundle-XXXXXX") ||
         !mkdtemp(folder))
         return kiln__file_error("create a folder in", temporary ? temporary : "/tmp");
-    snprintf(tuning, sizeof tuning, "%s/" KILN_TUNING_FILE_NAME, jit->cache.folder);
-    if (!kiln__env("KILN_TUNING_FILE")) setenv("KILN_TUNING_FILE", tuning, 1);
-    setenv("KILN_CACHE_DIR", folder, 1);
-    setenv("KILN_CACHE_MAX_MB", "1000000", 1);
+    setenv("KILN_RECORD_DIR", folder, 1);
+    unsetenv("KILN_BUNDLE"); /* it may be the file that is about to be made */
 
     pid_t child;
     int outcome = 0;

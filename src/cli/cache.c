@@ -73,7 +73,7 @@ kiln_status cli_cache(int argc, char **argv)
         (shows ? !*argv[2] : strcmp(verb, "list") != 0 && strcmp(verb, "verify") != 0 && strcmp(verb, "clear") != 0))
         return KILN_BAD_ARG("give list, show NAME-OR-KEY, verify or clear");
     kiln__jit *jit;
-    KILN_TRY(cli_compiler(false, NULL, &jit));
+    KILN_TRY(cli_compiler(false, &jit));
     const kiln_status status = run(&jit->cache, &(tally){.verb = verb, .wanted = shows ? argv[2] : NULL});
     kiln__jit_destroy(jit);
     return status;

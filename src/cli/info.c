@@ -76,7 +76,7 @@ kiln_status cli_info(int argc, char **argv)
     if (status != KILN_OK) printf("device    none: %s\n", kiln_last_error());
 
     kiln__jit *own = NULL;
-    if (!ctx) KILN_TRY(cli_compiler(false, NULL, &own));
+    if (!ctx) KILN_TRY(cli_compiler(false, &own));
     const bool compiles = print_compiler(ctx ? ctx->jit : own);
     kiln__jit_destroy(own);
     kiln_close(ctx);

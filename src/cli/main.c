@@ -62,10 +62,11 @@ kiln_status cli_parse_arch(const char *text, int *capability)
     return KILN_OK;
 }
 
-kiln_status cli_compiler(bool simulated, const char *cache_dir, kiln__jit **jit)
+kiln_status cli_compiler(bool simulated, kiln__jit **jit)
 {
     unsetenv("KILN_BUNDLE");
-    return kiln__jit_create(&(kiln_options){.cache_dir = cache_dir}, simulated, 0, jit);
+    unsetenv("KILN_RECORD_DIR");
+    return kiln__jit_create(&(kiln_options){0}, simulated, 0, jit);
 }
 
 static void print_usage(FILE *to)

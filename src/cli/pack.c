@@ -15,15 +15,16 @@ kiln_status cli_add_arch(cli_packer *packer, int capability)
 
 kiln_status cli_get_compiler(cli_packer *packer, bool simulated, kiln__jit **jit)
 {
-    if (!packer->compilers[simulated]) KILN_TRY(cli_compiler(simulated, NULL, &packer->compilers[simulated]));
+    if (!packer->compilers[simulated]) KILN_TRY(cli_compiler(simulated, &packer->compilers[simulated]));
     *jit = packer->compilers[simulated];
     return KILN_OK;
 }
 
-/* It frees the entry. Of two with one recipe, the later stays. */
+/* It frees the entry. Of two with one recipe and the same headers, the later stays. */
 static kiln_status add_once(kiln__bundle *wanted, kiln__entry *entry, kiln_status status)
 {
-    const kiln__entry *known = kiln__bundle_find(wanted, entry, 0).entry;
+    const kiln__match match = kiln__bundle_find(wanted, entry, 0, 0);
+    const kiln__entry *known = match.same_headers ? match.entry : NULL;
     if (status == KILN_OK && known)
         kiln__entry_copy(&wanted->entries[known - wanted->entries], entry, PART_NAME, PART_FIRST_OUTPUT);
     else if (status == KILN_OK)
@@ -60,7 +61,7 @@ static kiln_status build_one(void *argument, int index)
     cli_packer *packer = job->packer;
     kiln__entry *entry = &packer->built.entries[index];
     const int capability = packer->archs[index % packer->arch_count];
-    const kiln__match kept = kiln__bundle_find(job->old, entry, capability);
+    const kiln__match kept = kiln__bundle_find(job->old, entry, capability, 0);
     if (kept.entry && kept.current && kiln__entry_arch(kept.entry) == capability) {
         kiln__entry_copy(entry, kept.entry, PART_FIRST_OUTPUT, PART_COUNT);
         return kiln__entry_status(entry);

@@ -81,7 +81,7 @@ kiln_status cli_ptx(int argc, char **argv)
     KILN_TRY(cli_parse_request(argc, argv, &request, options, take_option, &set));
     if (!request.what) return KILN_BAD_ARG("name a kernel, as in `kiln ptx mul`; see --help");
     kiln__jit *jit;
-    KILN_TRY(cli_compiler(false, NULL, &jit));
+    KILN_TRY(cli_compiler(false, &jit));
     kiln__entry entry = {0};
     const kiln_status status = print(jit, &request, &set, &entry);
     kiln__entry_free(&entry);

@@ -74,20 +74,53 @@ static bool same_part(const kiln__entry *a, const kiln__entry *b, kiln__part par
            memcmp(kiln__part_text(a, part), kiln__part_text(b, part), a->part[part].length) == 0;
 }
 
-kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wanted, int capability)
+static bool next_user_header(kiln__span *rest, kiln__span *body)
+{
+    for (kiln__span name; kiln__next_section(rest, &name, body);)
+        if (strncmp(name.data, KILN_USER_HEADER, strlen(KILN_USER_HEADER)) == 0) return true;
+    return false;
+}
+
+typedef enum { HEADERS_SAME, HEADERS_MISSING, HEADERS_CHANGED } comparison;
+
+/* A recipe does not hold the files that came from disk. */
+static comparison compare_headers(const kiln__entry *stored, const kiln__entry *wanted)
+{
+    kiln__span old_rest = kiln__span_of(&stored->part[PART_SOURCE]), rest = kiln__span_of(&wanted->part[PART_SOURCE]);
+    for (comparison result = HEADERS_SAME;;) {
+        kiln__span old, header;
+        const bool had = next_user_header(&old_rest, &old), has = next_user_header(&rest, &header);
+        if (!had || !has) return had ? HEADERS_MISSING : has ? HEADERS_CHANGED : result;
+        if (old.length != header.length || memcmp(old.data, header.data, old.length) != 0) result = HEADERS_CHANGED;
+    }
+}
+
+kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wanted, int capability, int driver_version)
 {
     kiln__match best = {0};
     int best_rank = 0;
+    bool ambiguous = false;
     for (int i = 0; i < bundle->count; i++) {
         const kiln__entry *entry = &bundle->entries[i];
         const int arch = kiln__entry_arch(entry);
         if (arch > capability || !same_part(entry, wanted, PART_RECIPE)) continue;
-        const kiln__match match = {entry, same_part(entry, wanted, PART_SOURCE),
+        const comparison headers = compare_headers(entry, wanted);
+        const bool too_new = driver_version && kiln__entry_cuda_major(entry) > driver_version / 1000;
+        if (too_new || headers == HEADERS_CHANGED) {
+            best.obstacle = too_new
+                                ? "was compiled for a newer CUDA than the driver runs; make the bundle with NVRTC 12"
+                                : "was compiled from other headers than those here; make the bundle again";
+            continue;
+        }
+        const kiln__match match = {entry, same_part(entry, wanted, PART_SOURCE), headers == HEADERS_SAME,
                                    entry->part[PART_CUBIN].length && arch / 10 == capability / 10};
-        const int rank = (match.current << 17) + (match.native << 16) + arch;
+        const int rank = (match.same_headers << 18) + (match.current << 17) + (match.native << 16) + arch;
+        ambiguous |= best.entry && compare_headers(entry, best.entry) != HEADERS_SAME;
         if (rank < best_rank) continue;
         best = match;
         best_rank = rank;
     }
-    return best;
+    if (!ambiguous || best.same_headers) return best;
+    return (kiln__match){.obstacle = "is there with several sets of headers, and those here do not tell which; "
+                                     "ship the headers, or give each kernel a define of its own"};
 }

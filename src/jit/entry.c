@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const part_names[PART_COUNT] = {"name",     "recipe", "options", "source", "target",
@@ -40,6 +41,12 @@ int kiln__entry_arch(const kiln__entry *entry)
     const char *separator = strchr(kiln__part_text(entry, PART_TARGET), '_');
     int64_t arch;
     return separator && kiln__parse_count(separator + 1, INT16_MAX, &arch) ? (int)arch : 0;
+}
+
+int kiln__entry_cuda_major(const kiln__entry *entry)
+{
+    const char *space = strchr(kiln__part_text(entry, PART_COMPILER), ' ');
+    return space ? (int)strtol(space, NULL, 10) : 0;
 }
 
 bool kiln__entry_is_own(const kiln__entry *entry)

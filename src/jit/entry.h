@@ -26,6 +26,8 @@ typedef struct {
 
 /* The first section of a recipe for a kernel of the user's own. */
 #define KILN_OWN_RECIPE "own"
+/* How the names start of those included files that are not kiln's. */
+#define KILN_USER_HEADER "header-"
 
 static inline const char *kiln__part_text(const kiln__entry *entry, kiln__part part)
 {
@@ -42,6 +44,8 @@ void kiln__entry_free(kiln__entry *entry);
 kiln__hash kiln__entry_hash(const kiln__entry *entry);
 /* The capability that it was compiled for: 90 for sm_90. */
 int kiln__entry_arch(const kiln__entry *entry);
+/* 13 if NVRTC 13.0 compiled it. */
+int kiln__entry_cuda_major(const kiln__entry *entry);
 bool kiln__entry_is_own(const kiln__entry *entry);
 
 /* Appends the parts as sections. */

@@ -38,6 +38,10 @@ static kiln_status set_up(kiln__jit *jit, const kiln_options *options, bool simu
 {
     KILN_TRY(kiln__logger_init(&jit->logger, options));
     KILN_TRY(choose_cache(options, &jit->cache));
+    const char *record = kiln__env("KILN_RECORD_DIR");
+    jit->record.max_bytes = INT64_MAX;
+    if (record && !kiln__absolute_path(jit->record.folder, sizeof jit->record.folder, record, ""))
+        return KILN_BAD_ARG("KILN_RECORD_DIR is too long a path");
     const char *wanted = kiln__setting(options->nvrtc, "KILN_NVRTC");
     char simulator[PATH_MAX];
     if (simulated && !(wanted && strcmp(wanted, KILN_NO_NVRTC) == 0)) {
@@ -170,13 +174,12 @@ static kiln_status from_cache_or_compiler(kiln__jit *jit, int capability, kiln__
     return KILN_OK;
 }
 
-/* As a last resort, PTX will do, and so will the user's own kernel as it was when it was bundled. One of kiln's that
- * has changed since would be given arguments that it does not expect. `match->entry` is good only as a flag afterwards.
- */
+/* As a last resort, PTX will do, and so will the user's own kernel with an older kiln's headers. One of kiln's that has
+ * changed since would get arguments that it does not expect. Afterwards `match->entry` is good only as a flag. */
 static bool take_from_bundle(kiln__jit *jit, int capability, bool last_resort, kiln__entry *entry, kiln__match *match)
 {
     pthread_mutex_lock(&jit->lock);
-    *match = kiln__bundle_find(&jit->bundle, entry, capability);
+    *match = kiln__bundle_find(&jit->bundle, entry, capability, jit->driver_version);
     const bool taken =
         match->entry && (last_resort ? match->current || kiln__entry_is_own(entry) : match->current && match->native);
     if (taken) {
@@ -189,7 +192,7 @@ static bool take_from_bundle(kiln__jit *jit, int capability, bool last_resort, k
     return taken;
 }
 
-kiln_status kiln__jit_get(kiln__jit *jit, int capability, kiln__entry *entry, char path[PATH_MAX])
+static kiln_status find_anywhere(kiln__jit *jit, int capability, kiln__entry *entry, char path[PATH_MAX])
 {
     kiln__match match;
     *path = '\0';
@@ -201,14 +204,23 @@ kiln_status kiln__jit_get(kiln__jit *jit, int capability, kiln__entry *entry, ch
     if (status != KILN_ERR_NO_COMPILER && !lacks_files) return status;
     *path = '\0';
     if (take_from_bundle(jit, capability, true, entry, &match)) return kiln__entry_status(entry);
-    if (lacks_files || kiln__jit_bundled(jit) == 0) return status;
+    if ((lacks_files && !match.obstacle) || kiln__jit_bundled(jit) == 0) return status;
 
     const char *name = kiln__part_text(entry, PART_NAME);
-    if (match.entry)
-        return KILN_FAIL(status,
-                         "the bundle's %s is from another version of kiln; run `kiln bundle --update` on the "
-                         "file. It cannot be compiled here: %s",
-                         name, kiln_last_error());
+    if (match.entry) match.obstacle = "is from another version of kiln; run `kiln bundle --update` on the file";
+    if (match.obstacle)
+        return KILN_FAIL(status, "the bundle's %s %s. It cannot be compiled here: %s", name, match.obstacle,
+                         kiln_last_error());
     return KILN_FAIL(status, "no bundle holds %s for sm_%d; add it with `kiln bundle`. It cannot be compiled here: %s",
                      name, capability, kiln_last_error());
+}
+
+kiln_status kiln__jit_get(kiln__jit *jit, int capability, kiln__entry *entry, char path[PATH_MAX])
+{
+    KILN_TRY(find_anywhere(jit, capability, entry, path));
+    if (!*jit->record.folder) return KILN_OK;
+    char key[KILN_HASH_DIGITS + 1];
+    kiln__hash_digits(kiln__entry_hash(entry), key);
+    return kiln__cache_write(&jit->record, key, entry) ? KILN_OK
+                                                       : kiln__file_error("record a kernel in", jit->record.folder);
 }

@@ -12,6 +12,7 @@ typedef struct {
     int driver_version; /* 0 for none */
     kiln__logger logger;
     kiln__cache cache;
+    kiln__cache record; /* if it has a folder, that gets a copy of every kernel used */
     kiln__nvrtc_file file;
     kiln__failure missing;  /* why there is no `file`; it matters only once a kernel is needed */
     char toolkit[PATH_MAX]; /* its include folder, or "" */

@@ -1,6 +1,7 @@
 #include "jit/source.h"
 
 #include "base/file.h"
+#include "jit/entry.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -108,13 +109,17 @@ static size_t enlist(gathering *g, found_file file)
     return count;
 }
 
-/* Two files may have one name, so the compiler knows all but kiln's own by number. */
-static void name_for_compiler(const found_file *file, size_t index, char name[64])
+/* Two files may have one name, so the compiler knows all but kiln's own by number. Bundles compare files by it, so
+ * it does not depend on kiln's. */
+static void name_for_compiler(const gathering *g, size_t index, char name[64])
 {
-    if (index == 0 || file->is_template)
-        snprintf(name, 64, "%.63s", index == 0 ? MAIN_FILE : file->path);
+    size_t count, number = 0;
+    const found_file *files = files_of(g, &count);
+    for (size_t i = 0; i < index; i++) number += !files[i].is_template;
+    if (index == 0 || (index < count && files[index].is_template))
+        snprintf(name, 64, "%.63s", index == 0 ? MAIN_FILE : files[index].path);
     else
-        snprintf(name, 64, "header-%zu.h", index);
+        snprintf(name, 64, KILN_USER_HEADER "%zu.h", number);
 }
 
 /* If `line` is an #include of a file by name, finds that name with its quotes or brackets. */
@@ -150,7 +155,7 @@ static void follow_includes(gathering *g, const found_file *from, const char *te
         if (!find_include(line, &written)) continue;
         snprintf(name, sizeof name, "%.*s", (int)written.length - 2, written.data + 1);
         if (!resolve(g->search, from, *written.data == '"', name, &file, path)) continue;
-        name_for_compiler(&file, enlist(g, file), name);
+        name_for_compiler(g, enlist(g, file), name);
         kiln__text_add(out, copied, (size_t)(written.data - copied));
         kiln__text_format(out, "\"%s\"", name);
         copied = written.data + written.length;
@@ -164,7 +169,7 @@ static kiln_status add_file(gathering *g, found_file file, size_t index, kiln__t
     const kiln_status status = file.text ? KILN_OK : kiln__read_source(&read, file.path);
     kiln__add_clean_source(&clean, file.text ? file.text : kiln__string(&read));
     char name[64];
-    name_for_compiler(&file, index, name);
+    name_for_compiler(g, index, name);
     if (strcmp(name, file.path) != 0) add_line_mark(&body, file.path);
     if (!clean.failed) follow_includes(g, &file, kiln__string(&clean), &body);
     kiln__add_section(sections, name, kiln__span_of(&body));

@@ -4,6 +4,7 @@
 #include "ops/compress.h"
 #include "ops/elementwise.h"
 #include "ops/gemv.h"
+#include "ops/recipe.h"
 #include "ops/reduce.h"
 
 #include <stdlib.h>
@@ -88,8 +89,8 @@ static int find(const kiln__op_facts *table, int count, const char *name)
 static kiln_status choose_operation(const kiln_spec *spec, int reduction, kiln_expr *expr, kiln__inputs *inputs)
 {
     const bool nonzero = strcmp(spec->op, "nonzero") == 0, compress = strcmp(spec->op, "compress") == 0;
-    const int op = reduction >= 0 ? OP_COPY : nonzero || compress ? OP_SECOND : find(kiln__ops, OP_SECOND, spec->op);
-    if (op < 0)
+    const int op = reduction >= 0 ? OP_COPY : nonzero || compress ? OP_SECOND : find(kiln__ops, OP_COUNT, spec->op);
+    if (op < 0 || (op == OP_SECOND && !nonzero && !compress))
         return KILN_BAD_ARG(
             "there is no operation \"%s\"; give one such as add, gt, cast, map, reduce_sum, compress or gemv",
             spec->op);
@@ -126,7 +127,7 @@ static kiln_status plan(kiln_stream *s, const kiln_spec *spec, bool has_second, 
     if (reduction >= 0) return plan_reduction(s, spec, (kiln_reduction)reduction, &inputs);
     if (inputs.op == OP_SECOND || strcmp(spec->op, "compress") == 0) return plan_compression(s, spec, &inputs);
     if (inputs.op == OP_TAKE) return plan_take(s, spec, in);
-    const bool keeps_type = inputs.op >= OP_AND && inputs.op != OP_SELECT;
+    const bool keeps_type = inputs.op >= OP_AND && inputs.op <= OP_EXPR && inputs.op != OP_SELECT;
     const kiln_array out = example(spec, 0,
                                    spec->out    ? spec->out
                                    : keeps_type ? spec->dtype
@@ -165,6 +166,9 @@ static kiln_status precompile(kiln_context *ctx, int count, const kiln_spec *spe
         const kiln_status status = kiln__spec_key(ctx, &specs[i], &exprs[i], &keys[i]);
         if (status != KILN_OK) return KILN_FAIL(status, "specs[%d]: %s", i, kiln_last_error());
     }
+    const kiln_status status = kiln__preload_kernels(ctx, count, keys);
+    if (status != KILN_ERR_NO_COMPILER || kiln__jit_bundled(ctx->jit) == 0) return status;
+    for (int i = 0; i < count; i++) keys[i] = kiln__general_key(&keys[i]); /* as the calls would */
     return kiln__preload_kernels(ctx, count, keys);
 }
 

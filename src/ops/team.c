@@ -49,12 +49,14 @@ void kiln__plan_prefetch(const kiln__device *device, kiln__team *team, int64_t b
 kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team, int width, kiln__team_param *param,
                               void **arguments)
 {
-    const int64_t wave = ceil_div(kiln__wave(s->kernel, team->block, 0), team->splits);
+    const int64_t wave = kiln__wave(s->kernel, team->block, 0);
+    const unsigned blocks = kiln__bounded_grid(kiln__team_tiles(team) * team->splits, wave, s->options.waves);
+    const unsigned splits = (unsigned)min64(team->splits, blocks);
     *param = (kiln__team_param){.tiles = kiln__team_tiles(team),
                                 .lane_bits = ceil_log2(team->lanes),
                                 .depth_bits = ceil_log2(team->depth),
-                                .splits = team->splits,
-                                .early_tiles = (int)wave,
+                                .splits = (int)splits,
+                                .early_tiles = (int)ceil_div(wave, splits),
                                 .early_steps = team->early_steps};
     if (team->splits > 1 && !s->options.dry_run) {
         kiln__scratch scratch;
@@ -64,10 +66,9 @@ kiln_status kiln__launch_team(kiln_stream *s, const kiln__team *team, int width,
     }
     const bool shares = team->depth > 1 && team->lanes * team->depth > KILN_WARP;
 
-    const kiln__launch_shape shape = {
-        {kiln__bounded_grid(param->tiles, wave, s->options.waves), (unsigned)team->splits, 1},
-        {(unsigned)team->block, 1, 1},
-        shares ? (unsigned)(team->block * team->part_bytes) : 0,
-        width};
+    const kiln__launch_shape shape = {{blocks / splits, splits, 1},
+                                      {(unsigned)team->block, 1, 1},
+                                      shares ? (unsigned)(team->block * team->part_bytes) : 0,
+                                      width};
     return kiln__launch(s, &shape, arguments);
 }

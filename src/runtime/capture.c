@@ -58,27 +58,34 @@ kiln_status kiln__hold_in_graph(kiln__hold *hold, kiln_kernel *kernel)
     return KILN_OK;
 }
 
-bool kiln__reap_holds(kiln_context *ctx)
+/* Takes a hold that no graph needs out of the list, and lets go of its kernels. NULL if there is none. */
+static kiln__hold *take_released(kiln_context *ctx, bool *none_left)
 {
     pthread_mutex_lock(&ctx->lock);
-    for (kiln__hold **link = &ctx->holds; *link;) {
-        kiln__hold *hold = *link;
-        if (!atomic_load(&hold->released)) {
-            link = &hold->next;
-            continue;
-        }
-        const CUstreamCaptureMode mode = kiln__relax_capture(ctx);
-        if (hold->scratch) ctx->cu.MemFree(hold->scratch);
-        kiln__restore_capture(ctx, mode);
+    kiln__hold **link = &ctx->holds;
+    while (*link && !atomic_load(&(*link)->released)) link = &(*link)->next;
+    kiln__hold *hold = *link;
+    if (hold) {
         size_t count;
         kiln_kernel **kernels = kernels_of(hold, &count);
         while (count > 0) kernels[--count]->holders--;
-        kiln__text_free(&hold->kernels);
         *link = hold->next;
+    }
+    *none_left = !ctx->holds;
+    pthread_mutex_unlock(&ctx->lock);
+    return hold;
+}
+
+bool kiln__reap_holds(kiln_context *ctx)
+{
+    bool none;
+    for (kiln__hold *hold = take_released(ctx, &none); hold; hold = take_released(ctx, &none)) {
+        const CUstreamCaptureMode mode = kiln__relax_capture(ctx);
+        if (hold->scratch) ctx->cu.MemFree(hold->scratch); /* it may wait for the GPU, so not under the lock */
+        kiln__restore_capture(ctx, mode);
+        kiln__text_free(&hold->kernels);
         free(hold);
     }
-    const bool none = !ctx->holds;
-    pthread_mutex_unlock(&ctx->lock);
     return none;
 }
 

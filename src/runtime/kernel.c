@@ -23,6 +23,15 @@ static void destroy(kiln_kernel *kernel)
     free(kernel);
 }
 
+/* With the lock held. Unloading may synchronise the context, which would ruin a capture. */
+static bool may_be_capturing(const kiln_context *ctx)
+{
+    bool capturing = false;
+    for (const kiln_stream *s = ctx->streams; s && !capturing; s = s->next)
+        if (kiln__is_capturing(s, &capturing) != KILN_OK) return true;
+    return capturing;
+}
+
 /* With the lock held: takes the least recently used kernel out of the table, if more than allowed have no holder. */
 static kiln_kernel *take_surplus(kiln_context *ctx)
 {
@@ -34,19 +43,16 @@ static kiln_kernel *take_surplus(kiln_context *ctx)
             idle++;
             if (!oldest || (*link)->used < (*oldest)->used) oldest = link;
         }
-    if (!oldest || idle < ctx->max_kernels) return NULL;
+    if (!oldest || idle < ctx->max_kernels || may_be_capturing(ctx)) return NULL;
     kiln_kernel *surplus = *oldest;
     *oldest = surplus->next;
     ctx->loaded_kernels -= surplus->ready;
     return surplus;
 }
 
-/* Unloading may synchronise the context, which would ruin a capture on the stream, if there is one. */
-static void make_room(kiln_context *ctx, const kiln_stream *s)
+static void make_room(kiln_context *ctx)
 {
-    bool capturing = false;
-    if (s && kiln__is_capturing(s, &capturing) != KILN_OK) return;
-    while (!capturing) {
+    for (;;) {
         pthread_mutex_lock(&ctx->lock);
         kiln_kernel *surplus = take_surplus(ctx);
         pthread_mutex_unlock(&ctx->lock);
@@ -57,7 +63,7 @@ static void make_room(kiln_context *ctx, const kiln_stream *s)
 
 /* With the lock held. The only failure that is remembered is the lack of a compiler, since a program that runs from
  * a bundle meets that on every call that a general kernel serves. */
-static kiln_status make_ready(kiln_context *ctx, const kiln_stream *s, kiln_kernel *kernel, const kiln__key *key)
+static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln__key *key)
 {
     while (kernel->loading) pthread_cond_wait(&ctx->settled, &ctx->lock);
     if (kernel->ready) {
@@ -70,7 +76,7 @@ static kiln_status make_ready(kiln_context *ctx, const kiln_stream *s, kiln_kern
     kernel->loading = true;
     kernel->key.detail = key->detail;
     pthread_mutex_unlock(&ctx->lock);
-    make_room(ctx, s);
+    make_room(ctx);
     const kiln_status status = kiln__load_module(kernel);
     pthread_mutex_lock(&ctx->lock);
     free(kernel->refusal);
@@ -83,7 +89,7 @@ static kiln_status make_ready(kiln_context *ctx, const kiln_stream *s, kiln_kern
     return status;
 }
 
-kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln_stream *s, const kiln__key *key, kiln_kernel **kernel)
+kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel)
 {
     pthread_mutex_lock(&ctx->lock);
     kiln_kernel **link = link_to(ctx, key), *found = *link;
@@ -92,7 +98,7 @@ kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln_stream *s, const 
         if (found) *found = (kiln_kernel){.key = *key, .context = ctx};
     }
     if (found) found->holders++;
-    const kiln_status status = found ? make_ready(ctx, s, found, key) : KILN_NO_HOST_MEMORY();
+    const kiln_status status = found ? make_ready(ctx, found, key) : KILN_NO_HOST_MEMORY();
     pthread_mutex_unlock(&ctx->lock);
     if (status == KILN_OK)
         *kernel = found;
@@ -118,7 +124,7 @@ kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key)
         return KILN_OK;
     }
     kiln_kernel *before = s->kernel;
-    KILN_TRY(kiln__acquire_kernel(s->context, s, key, &s->kernel));
+    KILN_TRY(kiln__acquire_kernel(s->context, key, &s->kernel));
     kiln__hold_kernel(before, -1);
     return KILN_OK;
 }
@@ -133,7 +139,7 @@ static kiln_status preload(void *argument, int index)
     const preload_job *job = argument;
     kiln_kernel *kernel = NULL;
     if (!kiln__enter(job->context)) return kiln__last_status();
-    const kiln_status status = kiln__acquire_kernel(job->context, NULL, &job->keys[index], &kernel);
+    const kiln_status status = kiln__acquire_kernel(job->context, &job->keys[index], &kernel);
     kiln__hold_kernel(kernel, -1);
     kiln__restore_current();
     return status;

@@ -42,9 +42,8 @@ static inline const char *kiln__kernel_name(const kiln_kernel *kernel)
     return kiln__part_text(&kernel->entry, PART_NAME);
 }
 
-/* Memory, then a bundle, the disk or NVRTC. Of the threads that want one kernel, one loads it and the others wait.
- * `s` is the stream that it is wanted for, or NULL. */
-kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln_stream *s, const kiln__key *key, kiln_kernel **kernel);
+/* Memory, then a bundle, the disk or NVRTC. Of the threads that want one kernel, one loads it and the others wait. */
+kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel);
 /* Adds `change` to the kernel's holders. It takes NULL. */
 void kiln__hold_kernel(kiln_kernel *kernel, int change);
 /* Makes it `s->kernel`, which the stream holds until it uses another. */

@@ -41,7 +41,8 @@ unsigned kiln__bounded_grid(int64_t blocks, int64_t wave, int waves)
 
 static bool launches_early(const kiln_stream *s)
 {
-    return s->kernel->waits && s->context->dependent_launch;
+    enum { CAPTURABLE_FROM = 12030 }; /* older drivers have no graph edge for it */
+    return s->kernel->waits && s->context->dependent_launch && s->context->cu.version >= CAPTURABLE_FROM;
 }
 
 static kiln_status enqueue(const kiln_stream *s, const kiln__launch_shape *shape, void **arguments)

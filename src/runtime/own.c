@@ -20,7 +20,7 @@ static kiln_status create(kiln_context *ctx, const kiln_kernel_desc *desc, kiln_
     kiln__entry entry = {0};
     kiln_status status = kiln__describe_own(desc, ctx->jit->toolkit, &entry);
     const kiln__key key = {.describe = copy_description, .hash = kiln__entry_hash(&entry), .detail = &entry};
-    if (status == KILN_OK) status = kiln__acquire_kernel(ctx, NULL, &key, kernel);
+    if (status == KILN_OK) status = kiln__acquire_kernel(ctx, &key, kernel);
     kiln__entry_free(&entry);
     return status;
 }
@@ -55,6 +55,7 @@ static kiln_status check_arguments(const kiln_kernel *kernel, int count, const k
     if (count) KILN_REQUIRE(args);
     for (int i = 0; i < count; i++) {
         if (!args[i].value) return KILN_BAD_ARG("args[%d].value is NULL; it must point at the argument", i);
+        KILN_TRY(kiln__check_reserved("an argument", args[i].reserved, sizeof args[i].reserved));
         if (known && args[i].bytes != bytes[i])
             return KILN_BAD_ARG("args[%d] has %zu bytes, but that parameter of %s has %zu; check its type", i,
                                 args[i].bytes, name, bytes[i]);

@@ -27,8 +27,7 @@ CUresult sim_enter(const char *function, bool needs_context)
 {
     pthread_mutex_lock(&lock);
     const char *name = function + strlen("sim_");
-    if (failure.countdown && (!*failure.only || strcmp(failure.only + strlen("cu"), name) == 0) &&
-        --failure.countdown == 0)
+    if (failure.countdown && (!*failure.only || strcmp(failure.only, name) == 0) && --failure.countdown == 0)
         return failure.code;
     return !needs_context ? CUDA_SUCCESS : pushed && retained ? fault : CUDA_ERROR_INVALID_CONTEXT;
 }
@@ -93,7 +92,7 @@ CUresult sim_Init(unsigned flags)
     failure.countdown = setting("KILN_SIM_FAIL", 0);
     failure.code = (CUresult)setting("KILN_SIM_FAIL_CODE", CUDA_ERROR_UNKNOWN);
     memset(failure.only, 0, sizeof failure.only);
-    snprintf(failure.only, sizeof failure.only, "%s", only ? only : "");
+    snprintf(failure.only, sizeof failure.only, "%s", !only ? "" : strncmp(only, "cu", 2) == 0 ? only + 2 : only);
     pthread_mutex_unlock(&lock);
     SIM_CALL_IF(false);
     return CUDA_SUCCESS;

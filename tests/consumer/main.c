@@ -26,7 +26,7 @@ static kiln_status dot(kiln_context *ctx, double *result)
     if (!status)
         status = KILN_MAP_REDUCE(s, out, KILN_SUM, KILN_AXIS(-1), "a * b", kiln_at(rows, 0, 0), kiln_at(rows, 0, 1));
     if (!status) status = kiln_kernel_create(ctx, &desc, &twice);
-    if (!status) status = KILN_LAUNCH(s, twice, &grid, KILN_ARG(total));
+    if (!status) status = kiln_launch(s, twice, &grid, KILN_ARGS(KILN_ARG(total)));
     if (!status) status = kiln_read(s, result, out);
     kiln_kernel_destroy(twice);
     kiln_free(s, x);
