@@ -1,6 +1,6 @@
 #!/bin/sh
 # The docs' programs run and print what the docs say, their fragments compile, and what they quote exists.
-# shellcheck disable=SC2317 # `check` calls the functions
+# shellcheck disable=SC2317,SC2013 # `check` calls the functions, and the names of pages are plain words
 . tests/support.sh
 
 # Each block of C becomes N.c, and a block of text straight after it N.txt.
@@ -40,7 +40,6 @@ the_tables_follow_from_the_results() {
     "${PYTHON:-python3}" bench/report.py --check
 }
 
-# shellcheck disable=SC2013 # the names are plain words
 for page in $(grep -l '^```c$' README.md docs/*.md); do check code_works "$page"; done
 check links_lead_to_files
 check quoted_messages_exist
