@@ -69,8 +69,9 @@ __device__ inline void store_global(uint2 *address, uint2 v)
 }
 
 // Loads 1 to 16 bytes of global memory into `word` if `wanted`. Behind an `if`, the compiler would put each load next
-// to its use, and a thread would have only one in flight.
-template <int Bytes> __device__ inline void load_global_if(bool wanted, u32 *word, const void *address)
+// to its use, and a thread would have only one in flight. `Once` keeps 16 bytes out of the L1.
+template <int Bytes, bool Once = false>
+__device__ inline void load_global_if(bool wanted, u32 *word, const void *address)
 {
 #ifdef __CUDA_ARCH__
 #define KILN_LOAD(type, to, from, flag, ...)                                                               \
@@ -81,8 +82,13 @@ template <int Bytes> __device__ inline void load_global_if(bool wanted, u32 *wor
     if constexpr (Bytes == 2) KILN_LOAD("u16", "%0", "%1", "%2", "+r"(word[0]));
     if constexpr (Bytes == 4) KILN_LOAD("u32", "%0", "%1", "%2", "+r"(word[0]));
     if constexpr (Bytes == 8) KILN_LOAD("v2.u32", "{%0, %1}", "%2", "%3", "+r"(word[0]), "+r"(word[1]));
-    if constexpr (Bytes == 16)
-        KILN_LOAD("v4.u32", "{%0, %1, %2, %3}", "%4", "%5", "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3]));
+#define KILN_LOAD_4(type) \
+    KILN_LOAD(type, "{%0, %1, %2, %3}", "%4", "%5", "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3]))
+    if constexpr (Bytes == 16 && Once && __CUDA_ARCH__ >= 700)
+        KILN_LOAD_4("L1::no_allocate.v4.u32");
+    else if constexpr (Bytes == 16)
+        KILN_LOAD_4("v4.u32");
+#undef KILN_LOAD_4
 #undef KILN_LOAD
 #else
     struct alignas(Bytes) Piece {

@@ -14,11 +14,15 @@ struct Product {
     f32 retained; // the share of A to keep in the L2 for the next product
 };
 
-// The sizes of a large batch of small matrices are compiled in.
-struct AnySize {
-    __device__ static void fix(Team &, Product &) {}
+// What is known of the size. Without the code for splits, a small product is done sooner.
+template <bool SPLITS> struct AnySize {
+    __device__ static void fix(Team &team, Product &)
+    {
+        if (!SPLITS) team.splits = 1;
+    }
 };
 
+// The sizes of a large batch of small matrices are compiled in.
 template <int PACKS, int STEPS, int LANE_BITS, int DEPTH_BITS> struct FixedSize {
     __device__ static void fix(Team &team, Product &product)
     {
@@ -71,6 +75,7 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
             row[r] = (const A *)a_view.data + a_view.offset(at) + team.first() * a_step +
                      min(first_pack + r * lanes, product.packs - 1) * a_view.stride[0];
         Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.detail;
+        if (!exists || team.member() != 0) y = nullptr; // decided before the wait, which is free time
         i64 left = exists ? product.steps - team.first() : 0;
 
 #pragma unroll 1
@@ -81,7 +86,7 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
         }
 
         const u32 ticket = team.draw_ticket(tile);
-        Several<Sum, ROWS *ACROSS> sum = {};
+        Several<Sum, (ROWS * ACROSS)> sum = {};
 #pragma unroll 1
         do {
             Piece a[UNROLL][ROWS] = {};
@@ -109,7 +114,7 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
             left -= UNROLL * team.stride();
         } while (left > 0);
 
-        if (team.join<Summing<Sum>>(tile, ticket, sum) && exists) {
+        if (team.join<Summing<Sum>>(tile, ticket, sum) && y) {
             const Sum alpha = (Sum)product.alpha, beta = (Sum)product.beta;
             const bool wide = ACROSS > 1 && y_view.detail == 1 && (u64)y % 16 == 0;
 #pragma unroll

@@ -16,6 +16,7 @@ enum Access {
     TILED,    // contiguous along axis 1, so it comes through shared memory, `detail` bytes into it
     BITS,     // contiguous bits
     WORDS,    // contiguous bits, as 32 to an element; a row has `detail` bits
+    STREAMED, // ALIGNED, and each line is read once and whole, so it skips the L1
 };
 
 constexpr int TILE = 64, TILE_BLOCK = 256;
@@ -66,7 +67,8 @@ template <Extent EXTENT, int RANK> __device__ inline int nearest(const Spot<RANK
 }
 
 template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RANK> {
-    static constexpr bool SHIFTS = ACCESS == SHIFTED, TILES = ACCESS == TILED, UNIT = ACCESS == ALIGNED || SHIFTS;
+    static constexpr bool SHIFTS = ACCESS == SHIFTED, TILES = ACCESS == TILED,
+                          DIRECT = ACCESS == ALIGNED || ACCESS == STREAMED, UNIT = DIRECT || SHIFTS;
     using Value = Wide<T>;
     using Held = Pack<T, ACCESS == REPEATED ? 1 : WIDTH>;
 
@@ -83,7 +85,7 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
     template <Extent EXTENT, int N> __device__ static Pack<T, N> read(const Spot<RANK> &spot, const T *from)
     {
         if constexpr (EXTENT == IF_WHOLE)
-            return Pack<T, N>::load_if(spot.whole, from);
+            return Pack<T, N>::template load_if<ACCESS == STREAMED>(spot.whole, from);
         else
             return Pack<T, N>::load(from);
     }
@@ -137,7 +139,7 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
     {
         if constexpr (ACCESS == REPEATED)
             return read<EXTENT, 1>(spot, address(spot));
-        else if constexpr (ACCESS == ALIGNED && EXTENT != PARTIAL)
+        else if constexpr (DIRECT && EXTENT != PARTIAL)
             return read<EXTENT, WIDTH>(spot, address(spot));
         else if constexpr (SHIFTS && EXTENT != PARTIAL)
             return load_shifted<EXTENT>(spot, address(spot));

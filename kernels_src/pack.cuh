@@ -46,13 +46,13 @@ template <class Type, int Length> struct Pack {
         }
     }
 
-    // From global memory; or zeros, touching nothing, if it is not wanted.
-    __device__ static Pack load_if(bool wanted, const Type *address)
+    // From global memory; or zeros, touching nothing, if it is not wanted. `Once`: nothing near will be read again.
+    template <bool Once = false> __device__ static Pack load_if(bool wanted, const Type *address)
     {
         Pack pack = {};
 #pragma unroll
         for (int k = 0; k < Words; k += 4)
-            load_global_if < Bytes<16 ? Bytes : 16>(wanted, pack.word + k, (const char *)address + 4 * k);
+            load_global_if<(Bytes < 16 ? Bytes : 16), Once>(wanted, pack.word + k, (const char *)address + 4 * k);
         return pack;
     }
 

@@ -47,10 +47,10 @@ __device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&s
 }
 
 // `out.detail` is the number of values in each result.
-template <class Op, template <class, class> class Reducer, class Out, bool COLUMNS, int WIDTH, int UNROLL, int REDUCED,
-          int KEPT, class... Of>
-__device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept,
-                              const View<KEPT> &out, const Of &...operand)
+template <class Op, template <class, class> class Reducer, class Out, bool COLUMNS, bool SPLITS, int WIDTH, int UNROLL,
+          int REDUCED, int KEPT, class... Of>
+__device__ inline void reduce(Team team, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept, const View<KEPT> &out,
+                              const Of &...operand)
 {
     using R = Reducer<decltype(Op::value(typename Of::Value()...)), Out>;
     using State = typename R::State;
@@ -61,6 +61,7 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
     using Place = Spot<REDUCED + KEPT>;
 
     let_next_kernel_start();
+    if (!SPLITS) team.splits = 1; // which saves their code, and its registers
     i64 tile = blockIdx.x;
 #pragma unroll 1
     do {
@@ -78,26 +79,28 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
             return spot;
         };
 
+        // A block's loads in flight are next to each other in memory: sum-large, dot.
+        const int first = (team.first() - team.member()) * UNROLL + team.member(), depth = 1 << team.depth_bits;
 #pragma unroll 1
         for (int hop = 0; exists && hop < team.steps_to_prefetch(tile); hop++)
-            (operand.prefetch(place(team.first() + hop * team.stride())), ...);
+            (operand.prefetch(place(first + hop / UNROLL * UNROLL * team.stride() + hop % UNROLL * depth)), ...);
         wait_for_previous_kernel();
         const u32 ticket = team.draw_ticket(tile);
 
         Running<R> running[RESULTS];
 #pragma unroll 1
-        for (i64 step = team.first(); exists && step < reduced.count; step += UNROLL * team.stride()) {
+        for (i64 step = first; exists && step < reduced.count; step += UNROLL * team.stride()) {
             Place spot[UNROLL];
             u32 partial = 0;
 #pragma unroll
             for (int u = 0; u < UNROLL; u++) {
-                spot[u] = place(step + u * team.stride());
-                partial |= (WIDTH > 1 && !spot[u].whole && step + u * team.stride() < reduced.count) << u;
+                spot[u] = place(step + u * depth);
+                partial |= (WIDTH > 1 && !spot[u].whole && step + u * depth < reduced.count) << u;
             }
             fold<Op, R, IF_WHOLE, WIDTH>(running, spot, Holder<Of, UNROLL>{operand}...);
 #pragma unroll 1
             for (; partial; partial &= partial - 1) {
-                const Place edge[] = {place(step + (__ffs(partial) - 1) * team.stride())};
+                const Place edge[] = {place(step + (__ffs(partial) - 1) * depth)};
                 fold<Op, R, PARTIAL, WIDTH>(running, edge, Holder<Of, 1>{operand}...);
             }
         }
@@ -105,7 +108,11 @@ __device__ inline void reduce(const Team &team, const Axes<REDUCED> &reduced, co
         Several<State, RESULTS> mine;
 #pragma unroll
         for (int i = 0; i < RESULTS; i++) mine.of[i] = running[i].total();
-        if (team.join<R>(tile, ticket, mine) && exists) {
+        constexpr int BATCH = COLUMNS              ? 1
+                              : sizeof(State) <= 4 ? 8
+                              : sizeof(State) <= 8 ? 4
+                                                   : 2; // a long sum has many more splits than members
+        if (team.join<R, BATCH>(tile, ticket, mine) && exists) {
             Out *to = (Out *)out.data + out.offset(slot.at + KEPT_AT);
 #pragma unroll
             for (int i = 0; i < RESULTS; i++)

@@ -56,8 +56,12 @@ struct Team {
                 for (int k = span; k < group; k += span) combine<R>(mine, all[k]);
         }
 #pragma unroll
-        for (int step = 16; step > 0; step /= 2)
-            if (step >= lanes && step < group) combine<R>(mine, shuffle_xor(mine, step));
+        for (int step = 16; step > 0; step /= 2) {
+            const bool wanted = step >= lanes && step < group;
+            if (!wanted && sizeof(Part) > 4) continue; // to shuffle one word for nothing is quicker than to branch
+            const Part other = shuffle_xor(mine, step);
+            if (wanted) combine<R>(mine, other);
+        }
     }
 
     // Every thread calls this before it starts on a tile. The last of a tile's blocks to start will gather their
@@ -77,25 +81,36 @@ struct Team {
         for (int k = 0; k < words.Count; k++) box[k] = 1ull << 32 | words.word[k];
     }
 
-    template <class Part> __device__ static Part receive(volatile u64 *box)
+    // Combines up to BATCH parts, `apart` words apart, once all have come. It leaves their boxes empty.
+    template <class R, int BATCH, class Part>
+    __device__ static void receive(Part &mine, volatile u64 *box, int apart, int count)
     {
-        Words<Part> words = {};
+        constexpr int COUNT = Words<Part>::Count;
+        u64 letter[BATCH * COUNT];
         for (u32 arrived = 0; !arrived;) {
             arrived = 1;
 #pragma unroll
-            for (int k = 0; k < words.Count; k++) {
-                const u64 letter = box[k];
-                words.word[k] = (u32)letter;
-                arrived &= letter >> 32;
-            }
+            for (int i = 0; i < BATCH * COUNT; i++)
+                letter[i] = i < COUNT || i / COUNT < count ? box[i / COUNT * apart + i % COUNT] : ~0ull;
+#pragma unroll
+            for (int i = 0; i < BATCH * COUNT; i++) arrived &= letter[i] >> 32;
         }
 #pragma unroll
-        for (int k = 0; k < words.Count; k++) box[k] = 0;
-        return words.value;
+        for (int b = 0; b < BATCH && (b == 0 || b < count); b++) {
+            Words<Part> words = {};
+#pragma unroll
+            for (int k = 0; k < COUNT; k++) {
+                words.word[k] = (u32)letter[b * COUNT + k];
+                box[b * apart + k] = 0;
+            }
+            combine<R>(mine, words.value);
+        }
     }
 
-    // The whole block calls this. It is true in the threads that then hold a slot's final result.
-    template <class R, class State, int N> __device__ bool join(i64 tile, u32 ticket, Several<State, N> &mine) const
+    // The whole block calls this. It is true in the threads that then hold a slot's final result. Each member
+    // gathers BATCH splits at a time.
+    template <class R, int BATCH = 1, class State, int N>
+    __device__ bool join(i64 tile, u32 ticket, Several<State, N> &mine) const
     {
         using Part = Several<State, N>;
         if (tile != blockIdx.x) __syncthreads(); // the previous tile's shared memory
@@ -110,8 +125,9 @@ struct Team {
 #pragma unroll
         for (int i = 0; i < N; i++) mine.of[i] = R::identity();
 #pragma unroll 1
-        for (int split = member(); split < splits; split += 1 << depth_bits)
-            combine<R>(mine, receive<Part>(boxes + split * apart));
+        for (int split = member(); split < splits; split += BATCH << depth_bits)
+            receive<R, BATCH>(mine, boxes + split * apart, apart << depth_bits,
+                              ((splits - split - 1) >> depth_bits) + 1);
         join_members<R>(mine);
         return member() == 0;
     }

@@ -11,6 +11,7 @@ typedef struct {
     uint8_t rows, unroll;  /* packs of rows, and steps of the sum, that a thread loads at a time */
     uint8_t wide_x, retains, rank;
     uint8_t packs, steps, lane_bits, depth_bits; /* compiled in, unless `packs` is 0 */
+    uint8_t unsplit;
 } kiln__gemv_params;
 
 enum { GEMV_Y, GEMV_A, GEMV_X };

@@ -23,6 +23,7 @@ kiln_status kiln__describe_gemv(const kiln__key *key, kiln__entry *entry)
     kiln__text *name = &entry->part[PART_NAME], source = {0};
     kiln__text_format(name, "gemv_%s_%s_%s%s_%dx%d_n%du%dr%d%s", y, a, x, p.along > 1 && !p.wide_x ? "g" : "", p.across,
                       p.along, p.rows, p.unroll, p.rank, p.retains ? "_l2" : "");
+    if (!p.unsplit && !p.packs) kiln__text_format(name, "_split");
     if (p.packs) kiln__text_format(name, "_for_%dx%d", p.packs * p.across, p.steps * p.along);
 
     kiln__text_format(
@@ -35,7 +36,7 @@ kiln_status kiln__describe_gemv(const kiln__key *key, kiln__entry *entry)
     if (p.packs)
         kiln__text_format(&source, "FixedSize<%d, %d, %d, %d>", p.packs, p.steps, p.lane_bits, p.depth_bits);
     else
-        kiln__text_format(&source, "AnySize");
+        kiln__text_format(&source, "AnySize<%s>", p.unsplit ? "false" : "true");
     kiln__text_format(&source, ">(team, product, slots, a, x, y);\n}\n");
     return kiln__finish_description(key, &source, entry);
 }

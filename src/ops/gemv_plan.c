@@ -95,10 +95,10 @@ static int shape_for_rows(const work *w, kiln__gemv_params *params, kiln__team *
 {
     /* A thread that takes several rows loads x once for them. */
     const bool streams = !w->brief && w->matrices == 1, is_short = streams && w->wide && team->steps <= 32;
-    params->rows = is_short && params->along <= 4              ? 4
-                   : is_short                                  ? 2
-                   : streams && !w->wide && w->piece_bytes < 8 ? 2
-                                                               : 1; /* gemv-t-wide */
+    params->rows = is_short && team->steps <= 16 && params->along == 4 ? 4
+                   : is_short                                          ? 2
+                   : streams && !w->wide && w->piece_bytes < 8         ? 2
+                                                                       : 1; /* gemv-t-wide */
     const int64_t slots = ceil_div(w->packs, params->rows) * w->matrices, least = w->wide ? 4 : 8;
 
     int64_t depth = min64(ceil_pow2(ceil_div(team->steps, 3 * least)), SPLIT_BLOCK);             /* gemv-t-5376 */
@@ -126,10 +126,15 @@ static void specialise(const kiln__site *site, const kiln__gemv_problem *p, cons
 {
     kiln__gemv_params *params = &plan->params;
     const kiln__team *team = &plan->team;
-    const int64_t unroll = w->wide || w->matrices > 1 ? ceil_pow2(max64(kiln__steps_each(team), 2)) : 8;
+    const int64_t unroll =
+        w->wide || w->matrices > 1 ? ceil_pow2(max64(kiln__steps_each(team), params->rows > 1 ? 1 : 2)) : 8;
     const bool bulky = params->across > 4 || params->along * kiln__dtype_bytes(params->x) > KILN_ACCESS_BYTES;
-    const int64_t most_unroll = min64(8, (bulky ? 4 : w->wide ? 8 : 16) / params->rows); /* that fit in the registers */
+    const int64_t most_unroll = min64(8, (bulky || (w->wide && params->rows > 1) ? 4
+                                          : w->wide                              ? 8
+                                                                                 : 16) /
+                                             params->rows); /* that fit in the registers */
     params->unroll = (uint8_t)min64(site->knobs.unroll ? site->knobs.unroll : unroll, most_unroll);
+    params->unsplit = team->splits == 1;
     params->rank = w->matrices == 1 ? 1 : p->batch.rank == 1 ? 2 : KILN_MAX_AXES;
 
     const int64_t bytes = kiln__gemv_bytes(p), l2_bytes = site->device->l2_bytes;

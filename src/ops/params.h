@@ -18,6 +18,7 @@ typedef enum {
     ACCESS_TILED = 6,
     ACCESS_BITS = 7,
     ACCESS_WORDS = 8,
+    ACCESS_STREAMED = 9,
     ACCESS_COUNT
 } kiln__access;
 

@@ -43,7 +43,7 @@ const kiln__op_facts kiln__reductions[KILN_COMBINE + 1] = {
 static const struct {
     const char *name, *letter;
 } accesses[ACCESS_COUNT] = {{"SCALAR", "s"},  {"INDEX", "i"}, {"REPEATED", "r"}, {"ALIGNED", ""}, {"SHIFTED", "h"},
-                            {"STRIDED", "g"}, {"TILED", "t"}, {"BITS", ""},      {"WORDS", "w"}};
+                            {"STRIDED", "g"}, {"TILED", "t"}, {"BITS", ""},      {"WORDS", "w"},  {"STREAMED", "o"}};
 
 static kiln_dtype dtype_of(const kiln__pass_params *p, int i)
 {
@@ -74,6 +74,7 @@ void kiln__generalise_pass(kiln__pass_params *p)
 {
     if (reduces(p)) p->kind = PASS_REDUCE_ROWS, p->kept_rank = KILN_MAX_AXES;
     p->width = p->unroll = 1;
+    p->unsplit = 0;
     p->warps = KILN_DEFAULT_BLOCK / KILN_WARP;
     p->rank = KILN_MAX_AXES;
     for (int i = 0; i < p->count; i++)
@@ -127,6 +128,7 @@ static void write_name(kiln__text *name, const kiln__pass_params *p, const kiln_
     kiln__text_format(name, "_w%du%dr%d", p->width, p->unroll, p->rank);
     if (reduces(p)) kiln__text_format(name, "k%d", p->kept_rank);
     if (p->warps * KILN_WARP != KILN_DEFAULT_BLOCK) kiln__text_format(name, "b%d", p->warps * KILN_WARP);
+    if (reduces(p) && !p->unsplit) kiln__text_format(name, "_split");
     if (expr) kiln__text_format(name, "_%08x", (unsigned)expr->hash.low);
 }
 
@@ -200,7 +202,8 @@ static void write_operand(kiln__text *out, const kiln__pass_params *p, int i)
     kiln__text_format(out, " x%d", i);
 }
 
-bool kiln__is_light(const kiln__pass_params *p)
+/* Whether a reduction fits in 64 registers. */
+static bool is_light(const kiln__pass_params *p)
 {
     const bool large_state = p->reduction == KILN_NORM2 || (finds_place(p) && p->kind == PASS_REDUCE_COLUMNS);
     return p->count <= 4 && p->rank + p->kept_rank == 2 && p->unroll * p->width <= 16 && !large_state;
@@ -215,8 +218,7 @@ static void write_kernel(kiln__text *out, const char *name, const kiln__pass_par
     if (expr) write_expression(out, p, expr);
     /* Without a second bound, the assembler saves registers by using each load before it issues the next. */
     kiln__text_format(out, "namespace kiln {\nextern \"C\" __global__ void __launch_bounds__(%d", block);
-    if (reduces(p))
-        kiln__text_format(out, ", resident_blocks<%d>", block && kiln__is_light(p) ? KILN_MAX_BLOCK / block : 1);
+    if (reduces(p)) kiln__text_format(out, ", resident_blocks<%d>", block && is_light(p) ? KILN_MAX_BLOCK / block : 1);
     kiln__text_format(out, ") %s(\n    ", name);
     if (reduces(p))
         kiln__text_format(out, "Team team, Axes<%d> reduced, Axes<%d> kept, View<%d> out", p->rank, p->kept_rank,
@@ -228,8 +230,9 @@ static void write_kernel(kiln__text *out, const char *name, const kiln__pass_par
     kiln__text_format(out, ")\n{\n    %s<", template);
     write_operation(out, p, expr);
     if (reduces(p))
-        kiln__text_format(out, ", %s, %s, %s, %d, %d>(team, reduced, kept, out", kiln__reductions[p->reduction].functor,
-                          type_name(dtype_of(p, 0)), p->kind == PASS_REDUCE_COLUMNS ? "true" : "false", p->width,
+        kiln__text_format(out, ", %s, %s, %s, %s, %d, %d>(team, reduced, kept, out",
+                          kiln__reductions[p->reduction].functor, type_name(dtype_of(p, 0)),
+                          p->kind == PASS_REDUCE_COLUMNS ? "true" : "false", p->unsplit ? "false" : "true", p->width,
                           p->unroll);
     else if (p->kind == PASS_MAP)
         kiln__text_format(out, ", %d, %d>(sweep, axes", p->width, p->unroll);

@@ -52,6 +52,7 @@ typedef struct {
     uint8_t rank, kept_rank;      /* a reduction's `rank` is of the reduced axes */
     uint8_t outputs, count;
     uint8_t operand[KILN_MAX_OPERANDS + 2]; /* 16 * access + dtype */
+    uint8_t unsplit;
 } kiln__pass_params;
 
 enum { KILN_DEFAULT_BLOCK = 256 };
@@ -66,8 +67,7 @@ typedef struct {
 kiln__key kiln__pass_key(kiln__pass *pass, bool general);
 void kiln__generalise_pass(kiln__pass_params *params);
 kiln_status kiln__describe_pass(const kiln__key *key, kiln__entry *entry);
-/* Whether a reduction fits in 64 registers. */
-bool kiln__is_light(const kiln__pass_params *params);
+
 /* Whether params that came from a file can be described. */
 bool kiln__is_sound_pass(const kiln__pass_params *params, const kiln_expr *expr);
 

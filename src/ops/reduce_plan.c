@@ -10,7 +10,7 @@ enum {
     FILL = 1024,
     EARLY_BYTES = 32,
 
-    MOST_SHARED_BYTES = 48 << 10,
+    MOST_SHARED_BYTES = 32 << 10, /* so that large states get a small block, and more registers */
 };
 
 /* At most; an expression's type is known only to the compiler. */
@@ -53,17 +53,9 @@ static kiln__knobs choose_knobs(const kiln__site *site, const kiln__pass *pass, 
 {
     if (site->general) return (kiln__knobs){KILN_DEFAULT_BLOCK, 1, FILL};
     const int pack_bytes = kiln__pack_bytes(&pass->layout, pass->params.width);
-    kiln__knobs knobs = {BLOCK, (int)min64(4, floor_pow2(BYTES_IN_FLIGHT / pack_bytes)), FILL};
-
-    /* A very long sum repays more and shorter blocks, which keep all SMs busy to the end. */
-    kiln__pass_params deepest = pass->params;
-    deepest.unroll = 4;
-    deepest.count = (uint8_t)pass->layout.count;
-    if (team->slots == 1 && team->steps > 8 * site->device->l2_bytes / pack_bytes) {
-        const bool two_streams = pack_bytes == 2 * KILN_ACCESS_BYTES && kiln__is_light(&deepest);
-        knobs = two_streams ? (kiln__knobs){KILN_MAX_BLOCK, deepest.unroll, 16 * FILL} /* dot */
-                            : (kiln__knobs){BLOCK, knobs.unroll, 2 * FILL};
-    }
+    const bool has_room = pass->params.width <= 4 && state_bytes(pass->params.reduction) <= 8; /* in the registers */
+    const int in_flight = has_room ? 2 * BYTES_IN_FLIGHT : BYTES_IN_FLIGHT;                    /* dot */
+    kiln__knobs knobs = {BLOCK, (int)min64(4, floor_pow2(in_flight / pack_bytes)), FILL};
 
     if (site->knobs.block) knobs.block = site->knobs.block;
     if (site->knobs.unroll) knobs.unroll = site->knobs.unroll;
@@ -93,6 +85,7 @@ static void shape_team(const kiln__site *site, kiln__pass *pass, kiln__knobs kno
     while (team->lanes > 8 && sharing * team->lanes / team->block > team->block / team->lanes) team->lanes /= 2;
     team->depth = (int)min64(sharing, team->block / team->lanes);
     kiln__split_team(device, team, knobs.fill, knobs.unroll);
+    pass->params.unsplit = team->splits == 1;
     kiln__plan_prefetch(device, team, bytes, kiln__pack_bytes(&pass->layout, pass->params.width), EARLY_BYTES);
 }
 
@@ -121,5 +114,7 @@ void kiln__plan_reduce(const kiln__site *site, kiln__pass *pass, kiln__reduce_pl
                               .steps = plan->reduced.count,
                               .part_bytes = state_bytes(params->reduction) * (columns ? packing.width : 1)};
     shape_team(site, pass, choose_knobs(site, pass, &plan->team), kept_is_inner, &plan->team);
+    for (int i = 1; i < layout->count && plan->team.slots == 1 && params->rank == 1; i++)
+        if (layout->operand[i].access == ACCESS_ALIGNED) layout->operand[i].access = ACCESS_STREAMED; /* sum-large */
     plan->key = kiln__pass_key(pass, site->general);
 }
