@@ -9,7 +9,6 @@ enum {
     BLOCK = 512,          /* sum-large, sum-columns */
     FILL = 1024,
     EARLY_BYTES = 32,
-
     MOST_SHARED_BYTES = 32 << 10, /* so that large states get a small block, and more registers */
 };
 

@@ -28,18 +28,18 @@ kiln_status kiln__stream_new(kiln_context *ctx, const CUstream *given, kiln_stre
 void kiln__stream_delete(kiln_stream *s)
 {
     kiln_context *ctx = s->context;
+    pthread_mutex_lock(&ctx->lock); /* first, since other threads may ask about the listed streams */
+    kiln_stream **link = &ctx->streams;
+    while (*link != s) link = &(*link)->next;
+    *link = s->next;
+    pthread_mutex_unlock(&ctx->lock);
+
     kiln__sync(s); /* a failure must not stop the clean-up */
     const CUstreamCaptureMode mode = kiln__relax_capture(ctx);
     if (s->scratch) ctx->cu.MemFree(s->scratch);
     if (s->owned) ctx->cu.StreamDestroy(s->cuda);
     kiln__restore_capture(ctx, mode);
     kiln__hold_kernel(s->kernel, -1);
-
-    pthread_mutex_lock(&ctx->lock);
-    kiln_stream **link = &ctx->streams;
-    while (*link != s) link = &(*link)->next;
-    *link = s->next;
-    pthread_mutex_unlock(&ctx->lock);
     free(s);
 }
 
