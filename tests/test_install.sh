@@ -13,7 +13,7 @@ the_header_is_clean() { # COMPILER FLAG...
 # Leaves nothing but the installed files, in a folder with awkward characters.
 installs_from() { # tarball|clone
     if [ "$1" = clone ]; then
-        [ -e .git ] || skip "it needs a git checkout"
+        { [ -e .git ] && git rev-parse -q --verify HEAD; } || skip "it needs a git checkout"
         git clone -q "file://$here" "$work/source"
     else
         make -s BUILD="$work/dist" dist

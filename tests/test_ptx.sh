@@ -49,6 +49,13 @@ the_committed_ptx_is_current() {
     diff -rq ptx "$work/ptx90" || { echo 'run make ptx' && false; }
 }
 
+an_entry_is_text_up_to_its_cubin() {
+    KILN_CACHE_DIR=$work/cache "$BUILD/kiln" ptx mul >/dev/null
+    sed '/^== cubin/q' "$work"/cache/*.kiln >"$work/text"
+    grep -aq '^.visible .entry mul' "$work/text"
+    tr -d '\000' <"$work/text" | cmp - "$work/text"
+}
+
 a_gpu_newer_than_nvrtc_gets_ptx() {
     ptx fill --arch sm_500 --stats | grep '^target  *compute_'
 }
@@ -69,5 +76,6 @@ check a_narrow_variant_is_narrow
 for arch in 75 80 90 120; do check every_template_assembles_without_spills $arch; done
 check every_kernel_waits_and_has_no_read_only_load
 check the_committed_ptx_is_current
+check an_entry_is_text_up_to_its_cubin
 check a_gpu_newer_than_nvrtc_gets_ptx
 finish

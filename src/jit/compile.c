@@ -43,13 +43,16 @@ typedef struct {
 } compile_job;
 
 static nvrtcResult fetch(nvrtcProgram program, nvrtcResult (*size)(nvrtcProgram, size_t *),
-                         nvrtcResult (*get)(nvrtcProgram, char *), bool ends_in_nul, kiln__text *part)
+                         nvrtcResult (*get)(nvrtcProgram, char *), bool is_text, kiln__text *part)
 {
     size_t bytes = 0;
-    const nvrtcResult result = size(program, &bytes);
+    nvrtcResult result = size(program, &bytes);
     if (result != NVRTC_SUCCESS) return result;
-    char *space = kiln__text_extend(part, bytes - (ends_in_nul && bytes));
-    return !space ? NVRTC_ERROR_OUT_OF_MEMORY : bytes ? get(program, space) : NVRTC_SUCCESS;
+    char *space = kiln__text_extend(part, bytes);
+    if (!space) return NVRTC_ERROR_OUT_OF_MEMORY;
+    if (bytes) result = get(program, space);
+    if (is_text && result == NVRTC_SUCCESS) part->length = strlen(part->data); /* a log may end in several NULs */
+    return result;
 }
 
 /* A list of strings, as NVRTC takes them. */
