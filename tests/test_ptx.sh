@@ -53,7 +53,7 @@ an_entry_is_text_up_to_its_cubin() {
     KILN_CACHE_DIR=$work/cache "$BUILD/kiln" ptx mul >/dev/null
     sed '/^== cubin/q' "$work"/cache/*.kiln >"$work/text"
     grep -aq '^.visible .entry mul' "$work/text"
-    tr -d '\000' <"$work/text" | cmp - "$work/text"
+    [ "$(tr -cd '\000' <"$work/text" | wc -c)" = 0 ]
 }
 
 a_gpu_newer_than_nvrtc_gets_ptx() {
