@@ -28,7 +28,6 @@ typedef struct {
     kiln__team team;
     int64_t slots_per_matrix;
     float retained;
-
 } kiln__gemv_plan;
 
 /* Whether neighbouring rows, rather than columns, are neighbours in memory. */

@@ -12,7 +12,7 @@ enum {
 
 /* What the choices below go by. */
 typedef struct {
-    int64_t sms, packs, matrices;
+    int64_t sms, bytes, packs, matrices;
     int piece_bytes; /* of one load */
     bool wide;       /* a load has several elements */
     bool brief, huge;
@@ -95,10 +95,8 @@ static int shape_for_rows(const work *w, kiln__gemv_params *params, kiln__team *
 {
     /* A thread that takes several rows loads x once for them. */
     const bool streams = !w->brief && w->matrices == 1, is_short = streams && w->wide && team->steps <= 32;
-    params->rows = is_short && team->steps <= 16 && params->along == 4 ? 4
-                   : is_short                                          ? 2
-                   : streams && !w->wide && w->piece_bytes < 8         ? 2
-                                                                       : 1; /* gemv-t-wide */
+    if (is_short || (streams && !w->wide && w->piece_bytes < 8)) params->rows = 2;
+    if (is_short && team->steps <= 16 && params->along == 4) params->rows = 4; /* gemv-t-wide */
     const int64_t slots = ceil_div(w->packs, params->rows) * w->matrices, least = w->wide ? 4 : 8;
 
     int64_t depth = min64(ceil_pow2(ceil_div(team->steps, 3 * least)), SPLIT_BLOCK);             /* gemv-t-5376 */
@@ -121,6 +119,15 @@ static void resize_block(kiln__team *team, int block)
     team->depth = (int)min64(block / team->lanes, filled ? ceil_pow2(team->steps) : team->depth);
 }
 
+/* The steps that fit in a thread's registers at once. */
+static int64_t most_unroll(const work *w, const kiln__gemv_params *params)
+{
+    if (!w->wide) return min64(8, 16 / params->rows);
+    const bool bulky =
+        params->rows > 1 || params->across > 4 || params->along * kiln__dtype_bytes(params->x) > KILN_ACCESS_BYTES;
+    return (bulky ? 4 : 8) / params->rows;
+}
+
 /* What is compiled in, once the team is known. */
 static void specialise(const kiln__site *site, const kiln__gemv_problem *p, const work *w, kiln__gemv_plan *plan)
 {
@@ -128,18 +135,14 @@ static void specialise(const kiln__site *site, const kiln__gemv_problem *p, cons
     const kiln__team *team = &plan->team;
     const int64_t unroll =
         w->wide || w->matrices > 1 ? ceil_pow2(max64(kiln__steps_each(team), params->rows > 1 ? 1 : 2)) : 8;
-    const bool bulky = params->across > 4 || params->along * kiln__dtype_bytes(params->x) > KILN_ACCESS_BYTES;
-    const int64_t most_unroll = min64(8, (bulky || (w->wide && params->rows > 1) ? 4
-                                          : w->wide                              ? 8
-                                                                                 : 16) /
-                                             params->rows); /* that fit in the registers */
-    params->unroll = (uint8_t)min64(site->knobs.unroll ? site->knobs.unroll : unroll, most_unroll);
+
+    params->unroll = (uint8_t)min64(site->knobs.unroll ? site->knobs.unroll : unroll, most_unroll(w, params));
     params->unsplit = team->splits == 1;
     params->rank = w->matrices == 1 ? 1 : p->batch.rank == 1 ? 2 : KILN_MAX_AXES;
 
-    const int64_t bytes = kiln__gemv_bytes(p), l2_bytes = site->device->l2_bytes;
-    params->retains = bytes > l2_bytes && w->piece_bytes == KILN_ACCESS_BYTES && w->matrices == 1;
-    if (params->retains) plan->retained = 0.375F * (float)l2_bytes / (float)bytes; /* gemv-t-reused */
+    const int64_t l2_bytes = site->device->l2_bytes;
+    params->retains = w->bytes > l2_bytes && w->piece_bytes == KILN_ACCESS_BYTES && w->matrices == 1;
+    if (params->retains) plan->retained = 0.375F * (float)l2_bytes / (float)w->bytes; /* gemv-t-reused */
 
     if (w->matrices < LARGE_BATCH || p->rows > SMALL_SIDE || p->cols > SMALL_SIDE || team->splits > 1) return;
     params->packs = (uint8_t)w->packs;
@@ -162,6 +165,7 @@ kiln__gemv_plan kiln__plan_gemv(const kiln__site *site, const kiln__gemv_problem
     const kiln__device *device = site->device;
     const int64_t bytes = kiln__gemv_bytes(p);
     const work w = {.sms = device->sm_count,
+                    .bytes = bytes,
                     .packs = p->rows / params->across,
                     .matrices = kiln__layout_elements(&p->batch),
                     .piece_bytes = params->across * params->along * kiln__dtype_bytes(params->a),
