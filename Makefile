@@ -25,14 +25,14 @@ SAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out samples/mpi_%,$(wildcard sampl
 MPI_SAMPLES := $(if $(shell command -v $(MPICC)),$(patsubst %.c,$(BUILD)/%,$(wildcard samples/mpi_*.c)))
 PRODUCTS := $(addprefix $(BUILD)/,libkiln.so libkiln.a libkiln-sim.so kiln)
 
-.PHONY: all help deps run check tests ptx lint format bench install uninstall dist clean fuzz
+.PHONY: all help deps run check check-releases tests ptx lint format bench install uninstall dist clean fuzz
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(PRODUCTS) $(SAMPLES) $(MPI_SAMPLES) ## build the libraries, the kiln command and the samples; fetches nothing
 
 help: ## list the targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile scripts/*.mk | expand -t 11
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile scripts/*.mk | expand -t 16
 
 FETCH = CC='$(CC)' FLAGS='$(FIND) $(CPPFLAGS) $(LDFLAGS)' CUDA_HOME='$(CUDA_HOME)' scripts/deps.sh $(DEPS)
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))

@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-#define KILN_VERSION "0.1.0"
+#define KILN_VERSION "0.2.0"
 #define KILN_MAX_AXES 8
 #define KILN_MAX_OPERANDS 24              /* of one expression: inputs, outputs and the index together */
 #define KILN_MAX_SOURCE_BYTES (16L << 20) /* of one kernel, with all that it includes */

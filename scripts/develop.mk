@@ -13,6 +13,10 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support.
 $(BUILD)/tests/test_faults: WRAPPED = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
 $(BUILD)/tests/test_readers: $(BUILD)/obj/tests/fuzz.o
 
+check-releases: deps ## check that earlier releases' programs, bundles and tuning files work with this one; it needs git
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@BUILD=$(BUILD) && . scripts/device.sh && tests/releases/check.sh $(BUILD) $(DEPS)
+
 C_FILES := $(wildcard src/*/*.c tests/*.c tests/*/*.c samples/*.c)
 FORMATTED := $(C_FILES) $(wildcard include/*.h src/*/*.h src/*/*.cuh tests/*.h tests/*.cu samples/*.h kernels_src/* bench/*.cu)
 TIDY_FLAGS = $(OWN_FLAGS) $(patsubst -I%,-isystem %,$(shell $(MPICC) --showme:compile 2>/dev/null))
@@ -24,7 +28,7 @@ lint: ## run clang-format, clang-tidy, cppcheck, shellcheck, ruff and mypy; any 
 	cppcheck --quiet -j $(JOBS) --error-exitcode=1 --enable=warning,performance,portability --inline-suppr --std=c11 \
 		--suppress=readdirCalled $(patsubst %,--suppress=%contextCalled,get make swap) --library=posix --library=gnu -D_GNU_SOURCE -Iinclude -Isrc \
 		'-DSTART_TEST(name)=static void name(int _i)' -DEND_TEST= $(C_FILES)
-	shellcheck -x .ci/run scripts/*.sh tests/*.sh
+	shellcheck -x .ci/run scripts/*.sh tests/*.sh tests/*/*.sh
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy bench
