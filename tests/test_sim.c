@@ -84,10 +84,33 @@ START_TEST(a_seed_picks_the_schedule)
 }
 END_TEST
 
+static const char *const bad_settings[][2] = {{"KILN_SIM_MEMORY_MB", "1G"},
+                                              {"KILN_SIM_MEMORY_MB", "17592186044416"},
+                                              {"KILN_SIM_SEED", "abc"},
+                                              {"KILN_SIM_SEED", "-1"},
+                                              {"KILN_SIM_SEED", "18446744073709551616"},
+                                              {"KILN_SIM_NO_POOLS", "yes"},
+                                              {"KILN_SIM_FAIL", "3rd"},
+                                              {"KILN_SIM_FAIL_CODE", "1000"},
+                                              {"KILN_SIM_FAIL_CALL", "cudaMalloc"}};
+
+START_TEST(a_bad_setting_is_named)
+{
+    char words[128];
+    kiln_context *sim = NULL;
+    snprintf(words, sizeof words, "%s is \"%s\"", bad_settings[_i][0], bad_settings[_i][1]);
+    setenv(bad_settings[_i][0], bad_settings[_i][1], 1);
+    const kiln_status status = kiln_open(&(kiln_options){.device = "sim"}, &sim);
+    unsetenv(bad_settings[_i][0]);
+    REFUSED(status, words);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_ROWS(a_fault_is_reported, faults);
     ADD_ROWS(threads_work_together, collectives);
     ADD(new_memory_is_poisoned);
     ADD(a_seed_picks_the_schedule);
+    ADD_ROWS(a_bad_setting_is_named, bad_settings);
 }

@@ -59,6 +59,9 @@ kiln_status kiln__driver_load(const char *library, kiln__driver *cu)
     for (int i = 0; i < KILN_COUNT_OF(calls); i++) KILN_TRY(resolve(find, library, calls[i].symbol, calls[i].slot));
 
     const CUresult result = cu->Init(0);
+    const char *refusal = NULL; /* only the simulator finds a value invalid here: one of its settings */
+    if (result == CUDA_ERROR_INVALID_VALUE) cu->GetErrorString(result, &refusal);
+    if (refusal) return KILN_BAD_ARG("%s", refusal);
     if (result != CUDA_SUCCESS) return start_failure(library, "cuInit", result);
     KILN_TRY(KILN_CU(cu, DriverGetVersion, &cu->version));
     enum { PARAM_INFO_VERSION = 12040 };

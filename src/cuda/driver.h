@@ -26,6 +26,7 @@ enum { KILN_DRIVER_ABI = 12000 };
     X(CtxGetCurrent, 4000)                             \
     X(CtxPushCurrent, 4000)                            \
     X(CtxPopCurrent, 4000)                             \
+    X(CtxGetId, 12000)                                 \
     X(CtxGetDevice, 2000)                              \
     X(StreamCreate, 2000)                              \
     X(StreamDestroy, 4000)                             \
@@ -71,6 +72,10 @@ enum { KILN_DRIVER_ABI = 12000 };
     X(StreamBeginCapture, 10010)                       \
     X(StreamEndCapture, 10000)                         \
     X(GraphInstantiateWithFlags, 11040)                \
+    X(GraphGetNodes, 10000)                            \
+    X(GraphNodeGetType, 10000)                         \
+    X(GraphMemAllocNodeGetParams, 11040)               \
+    X(DeviceGraphMemTrim, 11040)                       \
     X(GraphLaunch, 10000)                              \
     X(GraphExecDestroy, 10000)                         \
     X(GraphDestroy, 10000)

@@ -1,5 +1,5 @@
 /* The simulator: a stand-in for the CUDA driver and NVRTC that runs kernels on the host (docs/simulator.md).
- * Work runs when it is queued, under one lock. */
+ * Work runs under one lock, and when it is queued, but for kernels on a per-thread stream. */
 #pragma once
 
 #include "cuda/driver.h"
@@ -9,12 +9,15 @@
 
 #define SIM_EXPORT __attribute__((visibility("default")))
 
+/* kiln's calls, and those that its tests make as a program beside kiln would. */
+#define SIM_DRIVER_CALLS(X) KILN_DRIVER_CALLS(X) X(CtxCreate, 3020) X(CtxDestroy, 4000) X(MemAllocManaged, 6000)
+
 #define X(name, version) extern __typeof__(*(PFN_cu##name##_v##version)0) sim_##name;
-KILN_DRIVER_CALLS(X)
+SIM_DRIVER_CALLS(X)
 #undef X
 CUresult sim_FuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes);
 
-/* ---- device.c ---- */
+/* ---- sim_context.c ---- */
 
 /* Takes the lock, and gives the error that the call must return, if any. */
 CUresult sim_enter(const char *function, bool needs_context);
@@ -26,25 +29,81 @@ void sim_leave(const CUresult *entered);
     if (entered != CUDA_SUCCESS) return entered
 #define SIM_CALL() SIM_CALL_IF(true)
 
+/* Gives up the lock for a few milliseconds, in which other threads' calls run. */
+void sim_let_others_run(void);
 /* Ruins the context, as a faulting kernel does. Later calls report it. */
 void sim_fault(CUresult code, const char *why);
+/* Why the context was ruined, if that gave `code`; or else NULL. */
+const char *sim_fault_text(CUresult code);
 uint64_t sim_random(void);
 /* Zeroed, and counted until it is deleted. */
 void *sim_new(size_t bytes);
 void sim_delete(void *object);
 
 typedef struct {
-    uint64_t seed, memory_bytes;
+    uint64_t seed, memory_mb, no_pools;
+    uint64_t fail_countdown, fail_code; /* to the call that fails, or 0 for none; and what it returns */
+    const char *fail_call;              /* if set, only calls of this function count. It has no "cu" */
 } sim_settings;
 extern sim_settings sim_config;
+/* Takes the lock, replaces the settings, and restarts the random numbers. */
+void sim_configure(const sim_settings *settings);
 
-/* ---- stream.c ---- */
+/* ---- sim_graph.c ---- */
 
-/* Runs `run` on the work now, or records a copy of the work if the stream is being captured. */
-CUresult sim_queue(CUstream stream, void (*run)(void *work), void *work, size_t work_bytes);
+typedef enum { SIM_ON_DEVICE, SIM_MANAGED, SIM_PINNED, SIM_REGISTERED } sim_place;
+
+typedef struct sim_allocation {
+    sim_place where;
+    char *start, *mapping;
+    size_t bytes, mapping_bytes;
+    bool live;     /* a graph's memory is so only from a replay until it is freed */
+    bool of_graph; /* it was allocated in a capture */
+    int nodes;     /* that allocate or free it, and so keep its addresses reserved */
+    struct sim_allocation *next;
+} sim_allocation;
+
+typedef struct {
+    void (*run)(void *work); /* in each replay; may be NULL */
+    void (*end)(void *work); /* when the graph is gone; may be NULL */
+    const sim_allocation *allocates;
+} sim_action;
+
+/* NULL if memory ran out. */
+CUgraph sim_new_graph(void);
+/* The node keeps a copy of the work. */
+CUresult sim_add_node(CUgraph graph, sim_action action, const void *work, size_t work_bytes);
+void sim_run_graph(CUgraph graph);
+void sim_release_graph(CUgraph graph);
+CUresult sim_replay(CUgraphExec executable);
+
+/* ---- sim_stream.c ---- */
+
+/* Runs the action after the stream's earlier work, or records it if the stream is being captured. */
+CUresult sim_queue(CUstream stream, sim_action action, void *work, size_t work_bytes);
+/* The same, except that a per-thread stream runs it only when something has to wait for it. */
+CUresult sim_queue_kernel(CUstream stream, void (*run)(void *work), void *work, size_t work_bytes);
+/* Runs the kernels that any stream has yet to. */
+void sim_finish_kernels(void);
 bool sim_is_capturing(CUstream stream);
-/* Runs `run` on a copy of the work when the graph that the stream is being captured into is gone. */
-CUresult sim_defer(CUstream stream, void (*run)(void *work), void *work, size_t work_bytes);
+/* For calls that no graph could replay. It fails, and ruins those captures, if any bars the call on this thread. */
+CUresult sim_check_capture_mode(void);
+
+#define SIM_TRY(call)                            \
+    do {                                         \
+        const CUresult tried = (call);           \
+        if (tried != CUDA_SUCCESS) return tried; \
+    } while (0)
+
+/* ---- sim_memory.c ---- */
+
+static inline void *sim_pointer(CUdeviceptr address)
+{
+    return (void *)(uintptr_t)address;
+}
+
+/* The allocation or registered range with a byte among these, or NULL. */
+sim_allocation *sim_find_allocation(const void *start, size_t bytes);
 
 /* ---- threads.c ---- */
 

@@ -38,6 +38,7 @@ static void *open_library(const char *library, size_t bytes)
 CUresult sim_ModuleLoadData(CUmodule *module, const void *data)
 {
     SIM_CALL();
+    SIM_TRY(sim_check_capture_mode());
     const sim_image *image = data;
     if (strcmp(data, SIM_IMAGE_MAGIC) != 0) return CUDA_ERROR_INVALID_PTX;
     CUmodule made = sim_new(sizeof *made);
@@ -60,6 +61,8 @@ CUresult sim_ModuleLoadData(CUmodule *module, const void *data)
 CUresult sim_ModuleUnload(CUmodule module)
 {
     SIM_RELEASE();
+    SIM_TRY(sim_check_capture_mode());
+    sim_finish_kernels();
     dlclose(module->library);
     sim_delete(module);
     return entered;
@@ -160,7 +163,7 @@ static CUresult queue_launch(const CUlaunchConfig *c, CUfunction function, void 
     l.dynamic_bytes = c->sharedMemBytes;
     for (int i = 0; i < state->param_count; i++)
         memcpy(l.params + param_offset(state, (size_t)i), params[i], state->param_bytes[i]);
-    return sim_queue(c->hStream, run_launch, &l, offsetof(launch, params) + param_bytes);
+    return sim_queue_kernel(c->hStream, run_launch, &l, offsetof(launch, params) + param_bytes);
 }
 
 CUresult sim_LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
