@@ -9,9 +9,11 @@
 extern "C" {
 #endif
 
-/* Invalid, with the reason, if the tensor is not in memory that a GPU can reach, or has a type that kiln lacks. */
+/* Invalid, with the reason, if the tensor is not in memory that a GPU can reach, or has a type that kiln lacks.
+ * Operations refuse a tensor of another GPU than their stream's. */
 KILN_API kiln_array kiln_from_dlpack(const void *dl_tensor);
-/* Fills a DLTensor on the context's device. Its shape and strides point into `*a`, which must outlive it. */
+/* Fills a DLTensor on the context's device, or as kDLCUDAHost if the memory is pinned. Its shape and strides point
+ * into `*a`, which must outlive it. */
 KILN_API kiln_status kiln_to_dlpack(kiln_context *ctx, void *dl_tensor, kiln_array *a);
 
 #ifdef __cplusplus

@@ -154,6 +154,30 @@ START_TEST(what_would_wait_is_refused_and_the_recording_goes_on)
 }
 END_TEST
 
+START_TEST(checking_knows_what_the_recording_allocated)
+{
+    kiln_context *checked = OPEN(.check = 1);
+    kiln_stream *stream = kiln_default_stream(checked);
+    kiln_graph *graph = NULL;
+    float *temporary = NULL, host[4] = {0};
+    fill_ones(stream, 1024);
+    OK(kiln_graph_begin(stream));
+    OK(KILN_MALLOC(stream, 1024, &temporary));
+    const kiln_array t = kiln_vector(temporary, KILN_F32, 1024);
+    OK(kiln_add(stream, t, part(0, 1024), kiln_scalar(2)));
+    OK(kiln_memcpy(stream, data, temporary, 1024 * sizeof *data));
+    REFUSED(kiln_fill(stream, kiln_vector(temporary, KILN_F32, 1 << 30), kiln_scalar(0)), "past the end");
+    REFUSED(kiln_fill(stream, kiln_vector(host, KILN_F32, 4), kiln_scalar(0)), "not device memory");
+    OK(kiln_free(stream, temporary));
+    OK(kiln_graph_end(stream, &graph));
+    OK(kiln_graph_launch(stream, graph));
+    ck_assert(value_of(stream, part(1023, 1)) == 3);
+    kiln_graph_destroy(graph);
+    OK(kiln_free(stream, data));
+    kiln_close(checked);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TIMES(a_recording_runs_only_when_replayed, 2);
@@ -161,4 +185,5 @@ void add_tests(TCase *tests)
     ADD(scratch_under_a_graph_never_moves);
     ADD(a_graph_keeps_a_destroyed_kernel_and_its_own_memory);
     ADD(what_would_wait_is_refused_and_the_recording_goes_on);
+    ADD(checking_knows_what_the_recording_allocated);
 }

@@ -142,21 +142,23 @@ START_TEST(scalars_round_once_to_16_bits)
 }
 END_TEST
 
+typedef struct {
+    void *data;
+    int32_t device[2], ndim;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} dl_tensor;
+
 START_TEST(dlpack_goes_both_ways)
 {
-    struct {
-        void *data;
-        int32_t device[2], ndim;
-        uint8_t code, bits;
-        uint16_t lanes;
-        int64_t *shape, *strides;
-        uint64_t byte_offset;
-    } tensor = {0};
+    dl_tensor tensor = {0};
     for (kiln_dtype t = KILN_F32; t <= KILN_BOOL; t++) {
         kiln_array a = kiln_col_major(memory, t, 3, 4, 5);
         OK(kiln_to_dlpack(ctx, &tensor, &a));
         const kiln_array back = kiln_from_dlpack(&tensor);
-        ck_assert_mem_eq(&back, &a, sizeof a);
+        ck_assert_mem_eq(&back, &a, offsetof(kiln_array, private_));
     }
     ck_assert(tensor.code == 6 && tensor.bits == 8 && tensor.lanes == 1 && tensor.device[0] == 2 && tensor.ndim == 2);
     tensor.shape = (int64_t[]){3, 4};
@@ -170,6 +172,32 @@ START_TEST(dlpack_goes_both_ways)
     REFUSED(kiln_copy(s, a, kiln_from_dlpack(&tensor)), "move the tensor to the GPU");
     a = kiln_bits(memory, 0, 8);
     REFUSED(kiln_to_dlpack(ctx, &tensor, &a), "bits");
+}
+END_TEST
+
+START_TEST(dlpack_says_where_the_memory_is)
+{
+    dl_tensor tensor = {0};
+    float *device = NULL, *pinned = NULL;
+    OK(KILN_MALLOC(s, 6, &device));
+    kiln_array a = kiln_vector(device, KILN_F32, 6);
+    OK(kiln_to_dlpack(ctx, &tensor, &a));
+    OK(kiln_fill(s, kiln_from_dlpack(&tensor), kiln_scalar(7)));
+    tensor.device[1]++;
+    kiln_array foreign = kiln_from_dlpack(&tensor);
+    REFUSED(kiln_copy(s, a, foreign), "but the context is on GPU");
+    REFUSED(kiln_fill(s, kiln_reshape(foreign, KILN_SHAPE(2, 3)), kiln_scalar(1)), "out is a tensor of GPU");
+    REFUSED(kiln_to_dlpack(ctx, &tensor, &foreign), "a is a tensor of GPU");
+
+    OK(kiln_malloc_pinned(ctx, 6 * sizeof *pinned, (void **)&pinned));
+    kiln_array on_host = kiln_vector(pinned, KILN_F32, 6);
+    OK(kiln_to_dlpack(ctx, &tensor, &on_host));
+    ck_assert(tensor.device[0] == 3 && tensor.device[1] == 0); /* kDLCUDAHost */
+    OK(kiln_copy(s, kiln_from_dlpack(&tensor), a));
+    OK(kiln_sync(s));
+    ck_assert(pinned[5] == 7);
+    OK(kiln_free_pinned(ctx, pinned));
+    OK(kiln_free(s, device));
 }
 END_TEST
 
@@ -197,5 +225,6 @@ void add_tests(TCase *tests)
     ADD(division_by_multiplication_is_exact);
     ADD(scalars_round_once_to_16_bits);
     ADD(dlpack_goes_both_ways);
+    ADD(dlpack_says_where_the_memory_is);
     ADD(public_structs_keep_their_sizes);
 }

@@ -3,7 +3,7 @@
 #include "base/integers.h"
 #include "ops/overlap.h"
 #include "ops/site.h"
-#include "runtime/memory.h"
+#include "runtime/scratch.h"
 
 enum {
     BYTES_IN_FLIGHT = 128, /* for each thread: compress. A large tile pays for its wait on the earlier ones */

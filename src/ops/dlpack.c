@@ -1,4 +1,5 @@
 #include "ops/view.h"
+#include "runtime/pointer.h"
 
 #include <kiln_dlpack.h>
 
@@ -22,6 +23,13 @@ static uint8_t code_of(kiln_dtype t)
     return kiln__dtypes[t].kind == KIND_FLOAT ? CODE_FLOAT : kiln__dtypes[t].is_signed ? CODE_INT : CODE_UINT;
 }
 
+static kiln_array view_of(const tensor *t, kiln_dtype type)
+{
+    kiln_array a = kiln_view((void *)((uintptr_t)t->data + t->byte_offset), type, t->ndim, t->shape, t->strides);
+    if (t->device_type == DEVICE_CUDA && !kiln__is_invalid(&a)) a.private_[2] = (uint64_t)(uint32_t)t->device_id + 1;
+    return a;
+}
+
 kiln_array kiln_from_dlpack(const void *dl_tensor)
 {
     const tensor *t = dl_tensor;
@@ -29,26 +37,34 @@ kiln_array kiln_from_dlpack(const void *dl_tensor)
     if (t->device_type != DEVICE_CUDA && t->device_type != DEVICE_PINNED && t->device_type != DEVICE_MANAGED)
         return kiln__invalid_view(FLAW_DLPACK_DEVICE, t->device_type, 0);
     for (kiln_dtype type = KILN_F32; type <= KILN_BOOL && t->lanes == 1; type++)
-        if (t->code == code_of(type) && t->bits == kiln__dtypes[type].bits)
-            return kiln_view((void *)((uintptr_t)t->data + t->byte_offset), type, t->ndim, t->shape, t->strides);
+        if (t->code == code_of(type) && t->bits == kiln__dtypes[type].bits) return view_of(t, type);
     return kiln__invalid_view(FLAW_DLPACK_TYPE, t->code, (int64_t)t->bits * t->lanes);
 }
 
 static kiln_status describe(const kiln_context *ctx, tensor *dl_tensor, kiln_array *a)
 {
-    KILN_REQUIRE(ctx);
     KILN_REQUIRE(dl_tensor);
     KILN_REQUIRE(a);
     KILN_TRY(kiln__check_view("a", a));
     if (kiln__is_scalar(a) || a->dtype == KILN_BIT)
         return KILN_BAD_ARG("DLPack cannot describe a scalar or bits; kiln_copy it to an array of another type first");
-    *dl_tensor =
-        (tensor){a->data, DEVICE_CUDA, ctx->ordinal, a->ndim, code_of(a->dtype), (uint8_t)kiln__dtypes[a->dtype].bits,
-                 1,       a->shape,    a->strides,   0};
+    KILN_TRY(kiln__check_gpu(ctx, "a", a));
+    kiln__allocation memory;
+    KILN_TRY(kiln__find_allocation(ctx, (uintptr_t)a->data, &memory));
+    const bool pinned = memory.kind == MEMORY_PINNED;
+    *dl_tensor = (tensor){.data = a->data,
+                          .device_type = pinned ? DEVICE_PINNED : DEVICE_CUDA,
+                          .device_id = pinned ? 0 : ctx->ordinal,
+                          .ndim = a->ndim,
+                          .code = code_of(a->dtype),
+                          .bits = (uint8_t)kiln__dtypes[a->dtype].bits,
+                          .lanes = 1,
+                          .shape = a->shape,
+                          .strides = a->strides};
     return KILN_OK;
 }
 
 kiln_status kiln_to_dlpack(kiln_context *ctx, void *dl_tensor, kiln_array *a)
 {
-    return kiln__named(__func__, describe(ctx, dl_tensor, a));
+    return KILN_IN_CONTEXT(ctx, describe(ctx, dl_tensor, a));
 }

@@ -30,7 +30,9 @@ static void advance(kiln_array *a, int64_t elements)
 /* The view `like`, which has only a shape and strides, moved onto a's memory. */
 static kiln_array onto(const kiln_array *a, kiln_array like)
 {
-    if (!kiln__is_invalid(&like)) like.bit_offset = a->bit_offset;
+    if (kiln__is_invalid(&like)) return like;
+    like.bit_offset = a->bit_offset;
+    like.private_[2] = a->private_[2];
     return like;
 }
 

@@ -1,7 +1,7 @@
 #include "ops/team.h"
 
 #include "base/integers.h"
-#include "runtime/memory.h"
+#include "runtime/scratch.h"
 
 enum { LONG_STEPS = 32, FULL_PERCENT = 85 };
 

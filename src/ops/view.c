@@ -1,7 +1,7 @@
 #include "ops/view.h"
 
 #include "base/integers.h"
-#include "runtime/memory.h"
+#include "runtime/pointer.h"
 
 #include <stdio.h>
 
@@ -92,14 +92,23 @@ kiln_status kiln__check_view(const char *name, const kiln_array *a)
     return KILN_OK;
 }
 
+kiln_status kiln__check_gpu(const kiln_context *ctx, const char *name, const kiln_array *a)
+{
+    if (a->private_[0] != VIEW_MEMORY || !a->private_[2] || a->private_[2] == (uint64_t)ctx->ordinal + 1)
+        return KILN_OK;
+    return KILN_BAD_ARG("%s is a tensor of GPU %d, but the context is on GPU %d; move the tensor, or open kiln there",
+                        name, (int)(a->private_[2] - 1), ctx->ordinal);
+}
+
 kiln_status kiln__check_input(const kiln_stream *s, const char *name, const kiln_array *a)
 {
     KILN_TRY(kiln__check_view(name, a));
+    KILN_TRY(kiln__check_gpu(s->context, name, a));
     if (!s->context->check || s->options.dry_run || kiln__is_scalar(a) || kiln__element_count(a) == 0) return KILN_OK;
     int64_t first, end;
     kiln__bit_span(a, &first, &end);
     const uintptr_t data = (uintptr_t)a->data;
-    return kiln__check_range(s->context, name, data + (uintptr_t)(first >> 3), data + (uintptr_t)((end + 7) >> 3));
+    return kiln__check_range(s, name, data + (uintptr_t)(first >> 3), data + (uintptr_t)((end + 7) >> 3));
 }
 
 kiln_status kiln__check_memory(const kiln_stream *s, const char *name, const kiln_array *a)

@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-/* The low byte of private_[0]. A scalar's bits are in private_[1]. */
+/* The low byte of private_[0]. A scalar's bits are in private_[1]. For memory, private_[2] is 1 more than the ordinal
+ * of its GPU, or 0 if that is not known. */
 typedef enum { VIEW_MEMORY, VIEW_SCALAR, VIEW_INVALID } kiln__view_tag;
 
 /* X(name, the message, with up to two numbers) */
@@ -49,6 +50,9 @@ static inline bool kiln__is_invalid(const kiln_array *a)
 {
     return (a->private_[0] & 0xFF) == VIEW_INVALID;
 }
+
+/* Refuses a valid view whose memory is known to be another GPU's. */
+kiln_status kiln__check_gpu(const kiln_context *ctx, const char *name, const kiln_array *a);
 
 /* Refuses a view that no operation could use. `name` is the argument's. What follows is only for checked views. */
 kiln_status kiln__check_view(const char *name, const kiln_array *a);

@@ -1,8 +1,5 @@
-#include "runtime/memory.h"
-
+/* Allocating and freeing. */
 #include "runtime/capture.h"
-
-#include <inttypes.h>
 
 enum { PITCH_BYTES = 128 };
 
@@ -97,78 +94,6 @@ static kiln_status unregister_host(const kiln_context *ctx, void *host)
     if (result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)
         return KILN_BAD_ARG("%p is not registered; pass the pointer that kiln_register was given", host);
     return kiln__driver_status(&ctx->cu, "cuMemHostUnregister", result);
-}
-
-enum { TICKET_BYTES = KILN_SCRATCH_TICKETS * sizeof(uint32_t), ZEROED_BYTES = TICKET_BYTES + KILN_SCRATCH_MAIL_BYTES };
-
-/* It is cleared on a stream of its own, since the caller's may be under capture. */
-static kiln_status allocate_scratch(const kiln__driver *cu, CUdeviceptr *scratch)
-{
-
-    CUstream side;
-    CUdeviceptr address = 0;
-    KILN_TRY(KILN_CU(cu, StreamCreate, &side, CU_STREAM_NON_BLOCKING));
-    kiln_status status = KILN_CU(cu, MemAlloc, &address, ZEROED_BYTES + KILN_SCRATCH_SPACE_BYTES);
-    if (status == KILN_OK) status = KILN_CU(cu, MemsetD8Async, address, 0, ZEROED_BYTES, side);
-    if (status == KILN_OK) status = KILN_CU(cu, StreamSynchronize, side);
-    if (status == KILN_OK)
-        *scratch = address;
-    else if (address)
-        cu->MemFree(address);
-    cu->StreamDestroy(side);
-    return status;
-}
-
-kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts)
-{
-    kiln__hold *hold;
-    KILN_TRY(kiln__capture_hold(s, &hold));
-    CUdeviceptr *scratch = hold ? &hold->scratch : &s->scratch;
-    if (!*scratch) {
-        const CUstreamCaptureMode mode = kiln__relax_capture(s->context);
-        const kiln_status status = allocate_scratch(&s->context->cu, scratch);
-        kiln__restore_capture(s->context, mode);
-        KILN_TRY(status);
-    }
-    *parts = (kiln__scratch){*scratch, *scratch + TICKET_BYTES, *scratch + ZEROED_BYTES};
-    return KILN_OK;
-}
-
-typedef struct {
-    unsigned type; /* a CUmemorytype, or 0 for memory that CUDA does not know */
-    CUdeviceptr start;
-    size_t bytes;
-} pointer_facts;
-
-static kiln_status ask_about(const kiln_context *ctx, uintptr_t address, pointer_facts *facts)
-{
-    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                                   CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    void *answers[] = {&facts->type, &facts->start, &facts->bytes};
-    *facts = (pointer_facts){0};
-    return KILN_CU(&ctx->cu, PointerGetAttributes, KILN_COUNT_OF(asked), asked, answers, address);
-}
-
-kiln_status kiln__is_pinned(const kiln_context *ctx, const void *host, bool *pinned)
-{
-    pointer_facts facts;
-    KILN_TRY(ask_about(ctx, (uintptr_t)host, &facts));
-    *pinned = facts.type == CU_MEMORYTYPE_HOST;
-    if (facts.type != CU_MEMORYTYPE_DEVICE) return KILN_OK;
-    return KILN_BAD_ARG("`host` (%p) is device memory; are the pointers swapped? The destination comes first", host);
-}
-
-kiln_status kiln__check_range(const kiln_context *ctx, const char *name, uintptr_t first, uintptr_t end)
-{
-    if (!ctx->check) return KILN_OK;
-    pointer_facts facts;
-    KILN_TRY(ask_about(ctx, first, &facts));
-    if (facts.type == 0)
-        return KILN_BAD_ARG("%s reaches 0x%" PRIxPTR ", which is not device memory; use kiln_malloc and kiln_upload",
-                            name, first);
-    if (end <= facts.start + facts.bytes) return KILN_OK;
-    return KILN_BAD_ARG("%s runs %zu bytes past the end of its allocation of %zu bytes; check its size and strides",
-                        name, (size_t)(end - facts.start - facts.bytes), facts.bytes);
 }
 
 kiln_status kiln_get_memory_info(kiln_context *ctx, size_t *free_bytes, size_t *total_bytes)

@@ -1,6 +1,6 @@
 /* The public copies: checks, and the choice between the direct and the staged way. */
 #include "runtime/capture.h"
-#include "runtime/memory.h"
+#include "runtime/pointer.h"
 #include "runtime/staging.h"
 
 /* Below this, waking the threads costs more than they gain. */
@@ -24,6 +24,15 @@ static kiln_status settle_pitch(const char *name, const kiln__copy *copy, size_t
     return KILN_OK;
 }
 
+static kiln_status is_pinned(const kiln_context *ctx, const void *host, bool *pinned)
+{
+    kiln__allocation found;
+    KILN_TRY(kiln__find_allocation(ctx, (uintptr_t)host, &found));
+    *pinned = found.kind != MEMORY_PAGEABLE;
+    if (found.kind != MEMORY_DEVICE) return KILN_OK;
+    return KILN_BAD_ARG("`host` (%p) is device memory; are the pointers swapped? The destination comes first", host);
+}
+
 /* Checks the copy, makes dense rows one, and counts how many ends of its host memory are pinned. */
 static kiln_status prepare(const kiln_context *ctx, kiln__copy *copy, int *pinned_ends)
 {
@@ -35,15 +44,15 @@ static kiln_status prepare(const kiln_context *ctx, kiln__copy *copy, int *pinne
         copy->rows = 1;
     }
     bool first, last = false;
-    KILN_TRY(kiln__is_pinned(ctx, copy->host, &first));
-    KILN_TRY(kiln__is_pinned(ctx, copy->host + span_bytes(copy, copy->host_pitch) - 1, &last));
+    KILN_TRY(is_pinned(ctx, copy->host, &first));
+    KILN_TRY(is_pinned(ctx, copy->host + span_bytes(copy, copy->host_pitch) - 1, &last));
     *pinned_ends = first + last;
     return KILN_OK;
 }
 
-static kiln_status check_device_side(const kiln_context *ctx, const kiln__copy *copy)
+static kiln_status check_device_side(const kiln_stream *s, const kiln__copy *copy)
 {
-    return kiln__check_range(ctx, "`device`", copy->device, copy->device + span_bytes(copy, copy->device_pitch));
+    return kiln__check_range(s, "`device`", copy->device, copy->device + span_bytes(copy, copy->device_pitch));
 }
 
 static kiln_status copy_and_wait(kiln_stream *s, kiln__copy copy)
@@ -52,7 +61,7 @@ static kiln_status copy_and_wait(kiln_stream *s, kiln__copy copy)
     int pinned_ends;
     KILN_TRY(prepare(s->context, &copy, &pinned_ends));
     KILN_TRY(kiln__refuse_capture(s));
-    KILN_TRY(check_device_side(s->context, &copy));
+    KILN_TRY(check_device_side(s, &copy));
 
     /* The driver refuses memory that is only partly pinned. */
     const bool large = copy.rows * copy.row_bytes >= STAGED_FROM_BYTES;
@@ -78,7 +87,7 @@ static kiln_status transfer_async(const kiln_stream *s, kiln__copy copy)
         return KILN_BAD_ARG("the %zu bytes at `host` (%p) are not all pinned; use kiln_malloc_pinned or kiln_register, "
                             "or drop the _async",
                             copy.row_bytes, (void *)copy.host);
-    KILN_TRY(check_device_side(s->context, &copy));
+    KILN_TRY(check_device_side(s, &copy));
     return kiln__queue_copy(s, &copy);
 }
 
@@ -90,8 +99,8 @@ static kiln_status copy_on_device(const kiln_stream *s, const void *to, const vo
     const uintptr_t a = (uintptr_t)to, b = (uintptr_t)from;
     if ((a > b ? a - b : b - a) < bytes)
         return KILN_BAD_ARG("the %zu bytes at `to` and at `from` overlap; copy through a third buffer", bytes);
-    KILN_TRY(kiln__check_range(s->context, "`to`", a, a + bytes));
-    KILN_TRY(kiln__check_range(s->context, "`from`", b, b + bytes));
+    KILN_TRY(kiln__check_range(s, "`to`", a, a + bytes));
+    KILN_TRY(kiln__check_range(s, "`from`", b, b + bytes));
     return KILN_CU(&s->context->cu, MemcpyDtoDAsync, a, b, bytes, s->cuda);
 }
 

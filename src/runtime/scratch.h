@@ -1,4 +1,4 @@
-/* What the rest of kiln needs to know about memory. */
+/* Device memory through which the blocks of one kernel pass their partial results. */
 #pragma once
 
 #include "runtime/context.h"
@@ -13,7 +13,3 @@ enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_MAIL_BYTES = 3 << 20, KILN_SCRA
 
 /* The scratch memory of the stream, or of the graph that it is being captured into; allocated at first need. */
 kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts);
-kiln_status kiln__is_pinned(const kiln_context *ctx, const void *host, bool *pinned);
-/* With KILN_CHECK, fails unless the GPU can reach bytes [first, end) and one allocation holds them all. `name` is the
- * argument's. */
-kiln_status kiln__check_range(const kiln_context *ctx, const char *name, uintptr_t first, uintptr_t end);

@@ -1,0 +1,17 @@
+/* What kind of memory an address lies in. */
+#pragma once
+
+#include "runtime/context.h"
+
+typedef enum { MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_MANAGED, MEMORY_DEVICE } kiln__memory_kind;
+
+/* An allocation, or a registered range of the host's memory. Pageable memory has no bounds: they are 0. */
+typedef struct {
+    kiln__memory_kind kind;
+    uintptr_t start, end;
+} kiln__allocation;
+
+kiln_status kiln__find_allocation(const kiln_context *ctx, uintptr_t address, kiln__allocation *found);
+/* With KILN_CHECK, fails unless work on `s` can reach bytes [first, end) and one allocation holds them all. `name` is
+ * the argument's. */
+kiln_status kiln__check_range(const kiln_stream *s, const char *name, uintptr_t first, uintptr_t end);
