@@ -1,4 +1,5 @@
-// CUDA's intrinsics and math functions, for builtins.cuh.
+// The most used of CUDA's intrinsics and math functions, for builtins.cuh. Every compile reads this file, so the rest
+// are in rare_math.cuh and rare_intrinsics.cuh.
 
 inline float __int_as_float(int x)
 {
@@ -125,6 +126,16 @@ inline float __fdividef(float a, float b)
 {
     return a / b;
 }
+// clang-format off
+#define SIM_TO_NEAREST(T, prefix, fused) \
+    inline T prefix##add_rn(T a, T b) { return a + b; } \
+    inline T prefix##sub_rn(T a, T b) { return a - b; } \
+    inline T prefix##mul_rn(T a, T b) { return a * b; } \
+    inline T prefix##div_rn(T a, T b) { return a / b; } \
+    inline T fused##_rn(T a, T b, T c) { return fma(a, b, c); }
+SIM_TO_NEAREST(float, __f, __fmaf)
+SIM_TO_NEAREST(double, __d, __fma)
+// clang-format on
 #define __expf expf
 #define __logf logf
 #define __sinf sinf

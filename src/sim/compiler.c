@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -91,10 +92,10 @@ nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char *const name)
     return program->name ? NVRTC_SUCCESS : NVRTC_ERROR_OUT_OF_MEMORY;
 }
 
-static nvrtcResult complain(nvrtcProgram program, nvrtcResult result, const char *format, const char *detail)
+static nvrtcResult complain(nvrtcProgram program, nvrtcResult result, const char *format, const char *subject)
 {
     FILE *log = open_in(program, "log", "ae");
-    if (log) fprintf(log, format, detail), fclose(log);
+    if (log) fprintf(log, format, subject), fclose(log);
     return result;
 }
 
@@ -109,7 +110,7 @@ static nvrtcResult run_compiler(nvrtcProgram program, const char **arguments)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, program->folder);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT, 0600);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     pid_t child;
     const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -121,6 +122,21 @@ static nvrtcResult run_compiler(nvrtcProgram program, const char **arguments)
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
     return status == 0 ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
+}
+
+static nvrtcResult compile_entry(nvrtcProgram program, const char **arguments, bool with_rare_functions)
+{
+    FILE *entry = open_in(program, "entry.cc", "we");
+    if (!entry) return NVRTC_ERROR_INTERNAL_ERROR;
+    fputs("#include \"builtins.cuh\"\n", entry);
+    if (with_rare_functions)
+        fprintf(entry,
+                "enum { sim_rn = %d, sim_rz = %d, sim_ru = %d, sim_rd = %d };\n"
+                "#include \"rare_intrinsics.cuh\"\n#include \"rare_math.cuh\"\n",
+                FE_TONEAREST, FE_TOWARDZERO, FE_UPWARD, FE_DOWNWARD);
+    fprintf(entry, "#include \"%s\"\n#line 1 \"name\"\nsim_module_state kiln_sim = sim_entry<(%s)>::state(%d);\n",
+            program->main_file, program->name, sim_launch_bound(program->main_text, program->name));
+    return fclose(entry) == 0 ? run_compiler(program, arguments) : NVRTC_ERROR_INTERNAL_ERROR;
 }
 
 static bool starts_with_any(const char *option, const char *prefixes)
@@ -154,13 +170,9 @@ static nvrtcResult compile(nvrtcProgram program, int count, const char *const *o
             return complain(program, NVRTC_ERROR_INVALID_OPTION, "the simulator does not know the option %s\n",
                             options[i]);
     }
-    FILE *entry = open_in(program, "entry.cc", "we");
-    if (!entry) return NVRTC_ERROR_INTERNAL_ERROR;
-    fprintf(entry,
-            "#include \"builtins.cuh\"\n#include \"%s\"\n#line 1 \"name\"\nsim_module_state kiln_sim = "
-            "sim_entry<(%s)>::state(%d);\n",
-            program->main_file, program->name, sim_launch_bound(program->main_text, program->name));
-    return fclose(entry) == 0 ? run_compiler(program, arguments) : NVRTC_ERROR_INTERNAL_ERROR;
+    /* The rarely used functions would double the time of every compile, so only a second try has them. */
+    const nvrtcResult result = compile_entry(program, arguments, false);
+    return result == NVRTC_ERROR_COMPILATION ? compile_entry(program, arguments, true) : result;
 }
 
 static void add_bytes(void *total, size_t offset, size_t bytes)
