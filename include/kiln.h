@@ -561,7 +561,7 @@ typedef struct kiln_stats {
     uint64_t disk_hits;     /* kernels read from the disk cache */
     uint64_t misses;        /* kernels compiled */
     uint64_t cache_errors;  /* entries found damaged, or that could not be written */
-    uint64_t tuning_errors; /* lines of the tuning file that were skipped as damaged */
+    uint64_t tuning_errors; /* lines of the tuning file found damaged, or not to fit their kernel */
     uint64_t kernels;       /* loaded now */
     double compile_ms;      /* summed over all compiles, parallel or not */
     uint64_t reserved[8];

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "runtime/context.h"
 #include "workload.h"
 
@@ -238,6 +239,19 @@ START_TEST(packing_needs_no_gpu_and_a_failure_keeps_the_old_file)
 }
 END_TEST
 
+START_TEST(a_file_of_20_gb_is_refused_unread)
+{
+    const char *path = scratch_path("huge.kiln");
+    write_text(path, "kiln bundle 1\n");
+    SKIP_UNLESS(truncate(path, 20L << 30) == 0, "it needs sparse files");
+    kiln__text text = {0};
+    ck_assert(!kiln__read_file(&text, path, 1 << 20) && text.length == 0);
+    FAILS(kiln_load_bundle(ctx, path), KILN_ERR_FILE, "larger than the limit of 2048 MiB");
+    ck_assert_int_eq(RUN(built("kiln"), "bundle", "--list", path), 1);
+    EXPECT_OUTPUT("larger than the limit of 2048 MiB");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD(what_a_run_used_serves_it_and_other_sizes_without_a_compiler);
@@ -249,4 +263,5 @@ void add_tests(TCase *tests)
     ADD(a_kernel_with_other_headers_is_another_kernel);
     ADD(a_stored_bundle_of_format_1_still_serves);
     ADD(packing_needs_no_gpu_and_a_failure_keeps_the_old_file);
+    ADD(a_file_of_20_gb_is_refused_unread);
 }

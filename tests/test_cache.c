@@ -4,14 +4,21 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Runs two kernels, and says what that took. */
+/* Given a capability too, it names the NVRTC for that GPU. Otherwise it runs two kernels, and says what that took. */
 int child_main(int argc, char **argv)
 {
-    (void)argc;
+    if (argc > 2) {
+        kiln__jit *jit = NULL;
+        if (kiln__jit_create(&(kiln_options){0}, false, 13000, (int)strtol(argv[2], NULL, 10), &jit)) return 1;
+        puts(jit->file.path);
+        kiln__jit_destroy(jit);
+        return 0;
+    }
     ctx = OPEN(0);
     OK(square_some(ctx, 1));
     OK(run_adding(ctx, ADDING("k<float,4>"), 4));
@@ -140,22 +147,75 @@ START_TEST(a_write_that_finds_no_room_leaves_nothing)
 }
 END_TEST
 
+static void write_sample(const kiln__cache *cache, int number)
+{
+    kiln__entry entry;
+    char key[KILN_HASH_DIGITS + 1];
+    sample_entry(&entry, key, number);
+    EXPECT(kiln__cache_write(cache, key, &entry), "entry %d", number);
+    kiln__entry_free(&entry);
+}
+
 START_TEST(the_least_recently_used_of_500_go)
 {
     const kiln__cache cache = scratch_cache(12000); /* ten of them */
-    char key[KILN_HASH_DIGITS + 1];
     for (int i = 0; i < 500; i++) {
-        kiln__entry entry;
-        sample_entry(&entry, key, i);
-        EXPECT(kiln__cache_write(&cache, key, &entry), "entry %d", i);
+        write_sample(&cache, i);
         kiln__cache_touch(&cache, "00000000000000000000000000000000");
-        kiln__entry_free(&entry);
     }
     kiln__cache_item *items = NULL;
     ck_assert_int_eq(kiln__cache_list(&cache, &items), 10);
     for (int i = 0; i < 10; i++)
         EXPECT(strtol(items[i].key, NULL, 16) == (i < 9 ? 491 + i : 0), "%s stayed", items[i].key);
     free(items);
+}
+END_TEST
+
+static int64_t bytes_in(const kiln__cache *cache)
+{
+    kiln__cache_item *items = NULL;
+    int64_t bytes = 0;
+    for (int i = kiln__cache_list(cache, &items); i > 0; i--) bytes += items[i - 1].bytes;
+    free(items);
+    return bytes;
+}
+
+/* With room for all of the entries, and then for half. */
+START_TEST(a_write_seldom_lists_a_large_cache)
+{
+    const kiln__cache cache = scratch_cache(_i ? 600000 : 1 << 30);
+    for (int i = 0; i < 1000; i++) write_sample(&cache, i);
+    const int watch = inotify_init1(IN_NONBLOCK);
+    SKIP_UNLESS(watch >= 0 && inotify_add_watch(watch, cache.folder, IN_ACCESS) >= 0, "it needs inotify");
+    int listings = 0;
+    for (int i = 1000; i < 1100; i++) {
+        write_sample(&cache, i);
+        _Alignas(struct inotify_event) char events[4096];
+        const ssize_t bytes = read(watch, events, sizeof events);
+        bool listed = false;
+        for (const char *at = events; at < events + (bytes > 0 ? bytes : 0);) {
+            const struct inotify_event *event = (const void *)at;
+            listed |= event->len == 0; /* the folder itself was read, and no file in it */
+            at += sizeof *event + event->len;
+        }
+        listings += listed;
+    }
+    close(watch);
+    ck_assert_int_le(listings, _i ? 4 : 0);
+    ck_assert(bytes_in(&cache) <= cache.max_bytes && bytes_in(&cache) > 540000);
+}
+END_TEST
+
+START_TEST(a_large_cache_notices_files_that_others_add)
+{
+    const kiln__cache cache = scratch_cache(200000);
+    static char large[150000];
+    for (int i = 0; i < 100; i++) write_sample(&cache, i);
+    usleep(20000); /* a tick of the file system's clock */
+    write_file(scratch_path("cache/ffffffffffffffffffffffffffffffff.kiln"), large, sizeof large);
+    write_sample(&cache, 100);
+    ck_assert_int_le(bytes_in(&cache), cache.max_bytes);
+    ck_assert(kiln__cache_trim(&cache, 0) && rmdir(cache.folder) == 0);
 }
 END_TEST
 
@@ -236,6 +296,18 @@ START_TEST(a_gpu_newer_than_nvrtc_gets_the_best_older_target)
 }
 END_TEST
 
+START_TEST(a_gpu_that_nvrtc_13_has_dropped_gets_12)
+{
+    write_text(scratch_path("lib/libnvrtc.so.12"), "");
+    write_text(scratch_path("lib/libnvrtc.so.13"), "");
+    const char *both = setting("LD_LIBRARY_PATH", scratch_path("lib"));
+    RUNS(both, "KILN_NVRTC=", "self", "nvrtc", "70");
+    EXPECT_OUTPUT("libnvrtc.so.12");
+    RUNS(both, "KILN_NVRTC=", "self", "nvrtc", "75");
+    EXPECT_OUTPUT("libnvrtc.so.13");
+}
+END_TEST
+
 static PFN_cuModuleLoadData_v2000 load_module;
 
 static CUresult refuse_ptx(CUmodule *module, const void *image)
@@ -297,10 +369,13 @@ void add_tests(TCase *tests)
     ADD(a_killed_writers_draft_is_removed_and_a_live_ones_kept);
     ADD(a_write_that_finds_no_room_leaves_nothing);
     ADD(the_least_recently_used_of_500_go);
+    ADD_TIMES(a_write_seldom_lists_a_large_cache, 2);
+    ADD(a_large_cache_notices_files_that_others_add);
     ADD(a_cache_that_cannot_be_used_costs_only_a_compile);
     ADD(whatever_reaches_the_compiler_is_in_the_key);
     ADD(named_kernels_are_ready_before_their_first_call);
     ADD_ROWS(a_gpu_newer_than_nvrtc_gets_the_best_older_target, targets);
+    ADD(a_gpu_that_nvrtc_13_has_dropped_gets_12);
     ADD(a_driver_older_than_nvrtc_gets_the_cubin);
     ADD(a_missing_or_broken_compiler_is_named);
     ADD(a_compile_leaves_signal_handlers_as_they_were);

@@ -117,13 +117,19 @@ END_TEST
 static const struct {
     const char *text, *complaint;
     int value;
-} files[] = {{"kiln tuning 1\n%s | my kernel | 4^4 | ROUNDS=1\n", NULL, 1},
-             {"\xEF\xBB\xBFkiln tuning 1\r\n\r\n# note\r\n\t%s|my kernel|4^4|ROUNDS=1 ", NULL, 1},
-             {"kiln tuning 1\nanother %s | my kernel | 4^4 | ROUNDS=1\n", NULL, 20000},
-             {"kiln tuning 1\nnonsense\n%s | my kernel | 4^4 | ROUNDS=1\n", "line 2 of", 1},
-             {"kiln tuning 1\n%s | my kernel | 4^4 | ROUNDS=1x\n", "not NAME=INTEGER", 20000},
-             {"kiln tuning 1\n%s | kiln.map | 4^4 | block=100\n", "not a power of two", 20000},
-             {"kiln tuning 2\n%s | my kernel | 4^4 | ROUNDS=1\n", "a later kiln's format", 20000}};
+} files[] = {
+    {"kiln tuning 1\n%s | my kernel | 4^4 | ROUNDS=1\n", NULL, 1},
+    {"\xEF\xBB\xBFkiln tuning 1\r\n\r\n# note\r\n\t%s|my kernel|4^4|ROUNDS=1 ", NULL, 1},
+    {"kiln tuning 1\nanother %s | my kernel | 4^4 | ROUNDS=1\n", NULL, 20000},
+    {"kiln tuning 1\nnonsense\n%s | my kernel | 4^4 | ROUNDS=1\n", "line 2 of", 1},
+    {"kiln tuning 1\n%s | my kernel | 4^4 | ROUNDS=1x\n", "not NAME=INTEGER", 20000},
+    {"kiln tuning 1\n%s | kiln.map | 4^4 | block=100\n", "not a power of two", 20000},
+    {"kiln tuning 1 # format\n%s | my kernel | 4^4 | ROUNDS=1 # fast | ROUNDS=2\n", NULL, 1},
+    {"kiln tuning 1\n%s | my kernel | 4^4 | ROUNDS=1 | 2\n", "more than four fields", 20000},
+    {"kiln tuning 1\n%s | my kernel | 4^4 | ROUND=1\n", "ROUNDS is missing", 20000},
+    {"kiln tuning 1\n%s | my kernel | 4^4 | ROUNDS=77\n", "ROUNDS has a value that the program does not", 20000},
+    {"kiln tuning 1\n%s | my kernel | 4^4 | ROUNDS=1 WIDTH=4\n", "WIDTH is not a parameter", 1},
+    {"kiln tuning 2\n%s | my kernel | 4^4 | ROUNDS=1\n", "a later kiln's format", 20000}};
 
 static void write_tuning(const char *format)
 {

@@ -18,7 +18,8 @@ bool kiln__read_file(kiln__text *text, const char *path, size_t most_bytes)
     if (file < 0) return false;
     fcntl(file, F_SETFL, 0);
     char chunk[8192];
-    int cause = 0;
+    struct stat facts; /* a pipe, or a file of /proc, shows its size only as it is read */
+    int cause = fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) && (uint64_t)facts.st_size > most_bytes ? EFBIG : 0;
     size_t total = 0;
     for (ssize_t got = 1; got != 0 && cause == 0;) {
         got = read(file, chunk, sizeof chunk);
@@ -111,4 +112,11 @@ kiln_status kiln__file_error(const char *verb, const char *path)
 {
     if (errno == ENOMEM) return KILN_NO_HOST_MEMORY();
     return KILN_FAIL(KILN_ERR_FILE, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+kiln_status kiln__read_error(const char *verb, const char *path, size_t most_bytes)
+{
+    if (errno != EFBIG) return kiln__file_error(verb, path);
+    return KILN_FAIL(KILN_ERR_FILE, "cannot %s %s: it is larger than the limit of %zu MiB", verb, path,
+                     most_bytes >> 20);
 }

@@ -18,3 +18,5 @@ void kiln__make_parents(const char *path);
 bool kiln__absolute_path(char *result, size_t result_bytes, const char *path, const char *suffix);
 /* The failure to `verb` the file, from errno. */
 kiln_status kiln__file_error(const char *verb, const char *path);
+/* The same after kiln__read_file, stating the limit if the file is past it. */
+kiln_status kiln__read_error(const char *verb, const char *path, size_t most_bytes);

@@ -66,7 +66,7 @@ kiln_status cli_compiler(bool simulated, kiln__jit **jit)
 {
     unsetenv("KILN_BUNDLE");
     unsetenv("KILN_RECORD_DIR");
-    return kiln__jit_create(&(kiln_options){0}, simulated, 0, jit);
+    return kiln__jit_create(&(kiln_options){0}, simulated, 0, 0, jit);
 }
 
 static void print_usage(FILE *to)

@@ -11,13 +11,21 @@
 
 #define REMEDY "set KILN_NVRTC to the path of libnvrtc.so.12 or .13, which the CUDA toolkit and `make deps` provide"
 
-kiln_status kiln__nvrtc_find(const char *wanted, int driver_version, kiln__nvrtc_file *file)
+/* For a GPU that NVRTC 13 has dropped, that one is still the last resort: it can say what is wrong. */
+static bool search(bool runs_13, int capability, char path[PATH_MAX])
+{
+    enum { OLDEST_FOR_13 = 75 };
+    const bool prefers_13 = runs_13 && (capability == 0 || capability >= OLDEST_FOR_13);
+    return (prefers_13 && kiln__find_library("libnvrtc.so.13", path)) || kiln__find_library("libnvrtc.so.12", path) ||
+           (runs_13 && !prefers_13 && kiln__find_library("libnvrtc.so.13", path));
+}
+
+kiln_status kiln__nvrtc_find(const char *wanted, int driver_version, int capability, kiln__nvrtc_file *file)
 {
     if (wanted && strcmp(wanted, KILN_NO_NVRTC) == 0)
         return KILN_FAIL(KILN_ERR_NO_COMPILER, "compiling is turned off, since options.nvrtc or KILN_NVRTC is none");
     const bool runs_13 = driver_version == 0 || driver_version >= 13000;
-    if (!wanted && !(runs_13 && kiln__find_library("libnvrtc.so.13", file->path)) &&
-        !kiln__find_library("libnvrtc.so.12", file->path))
+    if (!wanted && !search(runs_13, capability, file->path))
         return KILN_FAIL(KILN_ERR_NO_COMPILER, "found no libnvrtc.so.12 %s; " REMEDY,
                          runs_13 ? "or libnvrtc.so.13" : "(this driver is too old for 13)");
     struct stat facts;

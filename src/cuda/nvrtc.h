@@ -39,8 +39,8 @@ typedef struct {
     int arch_count, archs[64]; /* ascending */
 } kiln__nvrtc;
 
-/* Takes `wanted` if it is not NULL, and else the newest NVRTC that the driver can run. A `driver_version` of 0 means
- * that there is no driver to suit. */
-kiln_status kiln__nvrtc_find(const char *wanted, int driver_version, kiln__nvrtc_file *file);
+/* Takes `wanted` if it is not NULL, and else the newest NVRTC that suits both the driver and a GPU of this capability.
+ * Either may be 0, if there is none to suit. */
+kiln_status kiln__nvrtc_find(const char *wanted, int driver_version, int capability, kiln__nvrtc_file *file);
 /* Loads it for good. */
 kiln_status kiln__nvrtc_load(const kiln__nvrtc_file *file, int driver_version, kiln__nvrtc *nvrtc);

@@ -6,7 +6,8 @@
 #include <string.h>
 
 #define KIND "bundle"
-enum { VERSION = 1, MAX_FILE_BYTES = INT32_MAX };
+#define MAX_FILE_BYTES ((size_t)2 << 30)
+enum { VERSION = 1 };
 
 kiln_status kiln__bundle_add(kiln__bundle *bundle, kiln__entry *entry)
 {
@@ -49,7 +50,7 @@ kiln_status kiln__bundle_read(kiln__bundle *bundle, const char *path)
     kiln__text file = {0};
     const kiln_status status = kiln__read_file(&file, path, MAX_FILE_BYTES)
                                    ? kiln__bundle_decode(bundle, kiln__span_of(&file), path)
-                                   : kiln__file_error("read the bundle", path);
+                                   : kiln__read_error("read the bundle", path, MAX_FILE_BYTES);
     kiln__text_free(&file);
     return status;
 }

@@ -1,4 +1,4 @@
-/* The disk cache: a folder of KEY.kiln files that any number of processes share without locks. */
+/* The disk cache: a folder of KEY.kiln files that any number of processes share, and none waits for. */
 #pragma once
 
 #include "jit/entry.h"

@@ -34,7 +34,7 @@ static kiln_status choose_cache(const kiln_options *options, kiln__cache *cache)
     return KILN_OK;
 }
 
-static kiln_status set_up(kiln__jit *jit, const kiln_options *options, bool simulated)
+static kiln_status set_up(kiln__jit *jit, const kiln_options *options, bool simulated, int capability)
 {
     KILN_TRY(kiln__logger_init(&jit->logger, options));
     KILN_TRY(choose_cache(options, &jit->cache));
@@ -48,19 +48,20 @@ static kiln_status set_up(kiln__jit *jit, const kiln_options *options, bool simu
         KILN_TRY(kiln__find_simulator(simulator));
         wanted = simulator;
     }
-    kiln__keep_failure(&jit->missing, kiln__nvrtc_find(wanted, jit->driver_version, &jit->file));
+    kiln__keep_failure(&jit->missing, kiln__nvrtc_find(wanted, jit->driver_version, capability, &jit->file));
     if (!simulated) kiln__find_toolkit_headers(jit->file.path, jit->toolkit);
     const char *bundle = kiln__setting(options->bundle, "KILN_BUNDLE");
     return bundle ? kiln__jit_read_bundle(jit, bundle) : KILN_OK;
 }
 
-kiln_status kiln__jit_create(const kiln_options *options, bool simulated, int driver_version, kiln__jit **jit)
+kiln_status kiln__jit_create(const kiln_options *options, bool simulated, int driver_version, int capability,
+                             kiln__jit **jit)
 {
     kiln__jit *made = calloc(1, sizeof *made);
     if (!made) return KILN_NO_HOST_MEMORY();
     made->driver_version = driver_version;
     pthread_mutex_init(&made->lock, NULL);
-    const kiln_status status = set_up(made, options, simulated);
+    const kiln_status status = set_up(made, options, simulated, capability);
     if (status == KILN_OK)
         *jit = made;
     else

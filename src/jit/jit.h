@@ -24,8 +24,10 @@ typedef struct {
     kiln_stats stats;
 } kiln__jit;
 
-/* From the options and the environment. With `simulated`, the simulator's library stands in for NVRTC. */
-kiln_status kiln__jit_create(const kiln_options *options, bool simulated, int driver_version, kiln__jit **jit);
+/* From the options and the environment. With `simulated`, the simulator's library stands in for NVRTC.
+ * `capability` is that of the oldest GPU to compile for, or 0 if that is not known; it picks among NVRTCs. */
+kiln_status kiln__jit_create(const kiln_options *options, bool simulated, int driver_version, int capability,
+                             kiln__jit **jit);
 void kiln__jit_destroy(kiln__jit *jit);
 /* Makes `jit->nvrtc` usable. */
 kiln_status kiln__jit_load_nvrtc(kiln__jit *jit);

@@ -44,6 +44,12 @@ static char *trimmed(char *text)
     return text;
 }
 
+static char *without_comment(char *text)
+{
+    text[strcspn(text, "#")] = '\0';
+    return text;
+}
+
 static bool copy_name(char to[KILN_TUNING_NAME_BYTES], const char *from)
 {
     return *from && snprintf(to, KILN_TUNING_NAME_BYTES, "%s", from) < KILN_TUNING_NAME_BYTES;
@@ -54,6 +60,7 @@ static const char *parse_winner(char *line, kiln__winner *winner)
     char *fields[4], *rest;
     for (int i = 0; i < KILN_COUNT_OF(fields); i++) {
         if (!line) return "it has fewer than four fields";
+        if (i == 3) without_comment(line); /* not sooner, since a name may have a # */
         fields[i] = trimmed(strsep(&line, "|"));
     }
     int64_t number;
@@ -84,6 +91,14 @@ typedef struct {
     kiln__winner winner;
 } file_line;
 
+static bool is_heading(const char *text, int64_t *version)
+{
+    if (strncmp(text, HEADING, strlen(HEADING)) != 0) return false;
+    char number[LINE_BYTES];
+    snprintf(number, sizeof number, "%s", text + strlen(HEADING));
+    return kiln__parse_count(trimmed(without_comment(number)), INT_MAX, version);
+}
+
 static bool next_line(kiln__span *rest, file_line *line)
 {
     if (rest->length == 0) return false;
@@ -99,9 +114,7 @@ static bool next_line(kiln__span *rest, file_line *line)
         memcpy(copy, line->text.data, length);
     char *text = trimmed(strncmp(copy, "\xEF\xBB\xBF", 3) == 0 ? copy + 3 : copy);
     if (!*text || *text == '#') return true;
-    if (strncmp(text, HEADING, strlen(HEADING)) == 0 &&
-        kiln__parse_count(text + strlen(HEADING), INT_MAX, &line->version))
-        return true;
+    if (is_heading(text, &line->version)) return true;
     line->version = 0;
     line->damage = parse_winner(text, &line->winner);
     line->is_winner = !line->damage;
@@ -153,7 +166,7 @@ void kiln__add_winner(kiln__text *out, kiln__span file, const kiln__winner *winn
 kiln_status kiln__load_tuning(kiln__text *text, const char *path)
 {
     if (kiln__read_file(text, path, MAX_FILE_BYTES) || errno == ENOENT || errno == ENOTDIR) return KILN_OK;
-    return kiln__file_error("read", path);
+    return kiln__read_error("read", path, MAX_FILE_BYTES);
 }
 
 kiln_status kiln__store_winner(const char *path, const kiln__winner *winner)

@@ -158,7 +158,7 @@ static kiln_status set_up(kiln_context *ctx, kiln_options options)
     KILN_TRY(attach(ctx, &options));
     if (!kiln__enter(ctx)) return kiln__last_status();
     KILN_TRY(set_up_device(ctx));
-    KILN_TRY(kiln__jit_create(&options, ctx->simulated, ctx->cu.version, &ctx->jit));
+    KILN_TRY(kiln__jit_create(&options, ctx->simulated, ctx->cu.version, ctx->device.capability, &ctx->jit));
     return kiln__open_tuning(ctx, &options);
 }
 

@@ -146,15 +146,36 @@ static kiln_status tune(kiln_stream *s, const kiln_tune_desc *desc, kiln_tune_re
     return status;
 }
 
-/* A winner counts only while all its values are still among the program's. */
-static bool take_values(const kiln_tune_desc *desc, const kiln__winner *winner, int *values)
+/* Counts and logs what is wrong with a line of the tuning file. */
+static void report_mismatch(kiln_context *ctx, const kiln__winner *winner, const char *param, const char *problem)
+{
+    pthread_mutex_lock(&ctx->jit->lock);
+    ctx->jit->stats.tuning_errors++;
+    pthread_mutex_unlock(&ctx->jit->lock);
+    kiln__log(&ctx->jit->logger, KILN_LOG_COMPILES, "in the line for %s at 4^%d of %s, %s %s; tune it again",
+              winner->name, winner->size_class, ctx->tuning.path, param, problem);
+}
+
+/* A winner counts only while it has, for each of the program's parameters, a value that the program lists. */
+static bool take_values(kiln_context *ctx, const kiln_tune_desc *desc, const kiln__winner *winner, int *values)
 {
     for (int k = 0; k < desc->param_count; k++) {
         const kiln_tune_param *param = &desc->params[k];
-        if (!kiln__winner_value(winner, param->name, &values[k])) return false;
+        const bool present = kiln__winner_value(winner, param->name, &values[k]);
         int i = 0;
-        while (i < param->count && param->values[i] != values[k]) i++;
-        if (i == param->count) return false;
+        while (present && i < param->count && param->values[i] != values[k]) i++;
+        if (present && i < param->count) continue;
+        report_mismatch(ctx, winner, param->name,
+                        present ? "has a value that the program does not list, so the line is skipped"
+                                : "is missing, so the line is skipped");
+        return false;
+    }
+    for (int i = 0; i < winner->count; i++) {
+        int k = 0;
+        while (k < desc->param_count && strcmp(desc->params[k].name, winner->params[i].name) != 0) k++;
+        if (k < desc->param_count) continue;
+        report_mismatch(ctx, winner, winner->params[i].name, "is not a parameter of the program, and is ignored");
+        break;
     }
     return true;
 }
@@ -167,7 +188,7 @@ static kiln_status create_tuned(kiln_context *ctx, const kiln_tune_desc *desc, k
     KILN_TRY(check_space(desc, &candidates));
     kiln__winner winner = kiln__new_winner(ctx, desc->name, desc->size);
     if (!kiln__is_forked(ctx)) kiln__recall_winner(ctx, &winner);
-    if (take_values(desc, &winner, values)) {
+    if (winner.count && take_values(ctx, desc, &winner, values)) {
         const kiln_status status = create_with(ctx, desc, values, kernel);
         if (status != KILN_ERR_NO_COMPILER) return status; /* a bundle may hold only the default */
     }
