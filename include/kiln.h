@@ -145,7 +145,7 @@ KILN_API kiln_status kiln_malloc_pitched(kiln_stream *s, size_t row_bytes, size_
                                          size_t *pitch_bytes);
 /* Frees once the work now queued on `s` is done. NULL is allowed. */
 KILN_API kiln_status kiln_free(kiln_stream *s, void *device);
-/* Freed memory is kept for reuse. This waits for `s`, and hands such memory back to the driver. */
+/* Freed memory is kept for reuse, by graphs too. This waits for `s`, and hands such memory back to the driver. */
 KILN_API kiln_status kiln_trim(kiln_stream *s);
 
 /* Page-locked host memory: copies run at the bus's speed, and may be asynchronous. Slow to allocate, so keep it. */
@@ -166,7 +166,7 @@ KILN_API kiln_status kiln_upload_2d(kiln_stream *s, void *device, size_t device_
                                     size_t host_pitch, size_t row_bytes, size_t rows);
 KILN_API kiln_status kiln_download_2d(kiln_stream *s, void *host, size_t host_pitch, const void *device,
                                       size_t device_pitch, size_t row_bytes, size_t rows);
-/* These return at once. `host` must be pinned, and left alone until the stream has passed the copy. */
+/* These return at once. `host` must be pinned or managed, and left alone until the stream has passed the copy. */
 KILN_API kiln_status kiln_upload_async(kiln_stream *s, void *device, const void *host, size_t bytes);
 KILN_API kiln_status kiln_download_async(kiln_stream *s, void *host, const void *device, size_t bytes);
 /* Device to device, without overlap; queued. For two dimensions, or any other layout, use kiln_copy. */
@@ -374,7 +374,7 @@ KILN_API kiln_status kiln_dgemv(kiln_stream *s, char trans, int64_t m, int64_t n
 
 typedef struct kiln_graph kiln_graph;
 /* From here until kiln_graph_end, work on `s` is recorded instead of run. Pointers and scalars are frozen, and calls
- * that would wait are refused. */
+ * that would wait are refused. Memory that the recording leaves allocated is the caller's to free. */
 KILN_API kiln_status kiln_graph_begin(kiln_stream *s);
 /* The stream leaves recording even if this fails. */
 KILN_API kiln_status kiln_graph_end(kiln_stream *s, kiln_graph **graph);

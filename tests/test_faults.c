@@ -204,10 +204,35 @@ START_TEST(a_thousand_contexts_leave_nothing_behind)
 }
 END_TEST
 
+static size_t free_after_trim(void)
+{
+    size_t free_bytes = 0, total_bytes = 0;
+    OK(kiln_trim(s));
+    OK(kiln_get_memory_info(ctx, &free_bytes, &total_bytes));
+    return free_bytes;
+}
+
+START_TEST(trimming_gives_back_what_a_graph_freed)
+{
+    const size_t bytes = on_gpu ? 1 << 30 : 8 << 20, before = free_after_trim();
+    kiln_graph *graph = NULL;
+    void *temporary = NULL;
+    OK(kiln_graph_begin(s));
+    OK(kiln_malloc(s, bytes, &temporary));
+    OK(kiln_fill(s, kiln_vector(temporary, KILN_F32, 1), kiln_scalar(0)));
+    OK(kiln_free(s, temporary));
+    OK(kiln_graph_end(s, &graph));
+    OK(kiln_graph_launch(s, graph));
+    kiln_graph_destroy(graph);
+    ck_assert_uint_ge(free_after_trim() + bytes / 8, before);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD(a_million_warm_calls_allocate_nothing);
     ADD(a_thousand_contexts_leave_nothing_behind);
+    ADD(trimming_gives_back_what_a_graph_freed);
 
     ADD(each_driver_call_fails_in_turn);
     ADD_TIMES(each_host_allocation_fails_in_turn, 2);

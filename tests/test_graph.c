@@ -178,6 +178,28 @@ START_TEST(checking_knows_what_the_recording_allocated)
 }
 END_TEST
 
+START_TEST(a_recording_need_not_free_what_it_allocates)
+{
+    kiln_graph *graph = NULL;
+    float *result = NULL;
+    fill_ones(s, 1);
+    OK(kiln_graph_begin(s));
+    OK(KILN_MALLOC(s, 1, &result));
+    const kiln_array r = kiln_vector(result, KILN_F32, 1);
+    OK(kiln_add(s, r, part(0, 1), kiln_scalar(1)));
+    OK(kiln_copy(s, part(0, 1), r));
+    OK(kiln_graph_end(s, &graph));
+    for (int i = 0; i < 3; i++) {
+        OK(kiln_graph_launch(s, graph));
+        ck_assert(value_of(s, r) == 2 + i);
+    }
+    kiln_graph_destroy(graph);
+    ck_assert(value_of(s, r) == 4);
+    OK(kiln_free(s, result));
+    OK(kiln_free(s, data));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TIMES(a_recording_runs_only_when_replayed, 2);
@@ -186,4 +208,5 @@ void add_tests(TCase *tests)
     ADD(a_graph_keeps_a_destroyed_kernel_and_its_own_memory);
     ADD(what_would_wait_is_refused_and_the_recording_goes_on);
     ADD(checking_knows_what_the_recording_allocated);
+    ADD(a_recording_need_not_free_what_it_allocates);
 }

@@ -75,6 +75,14 @@ kiln_status kiln__in_parallel(int count, kiln_status (*run)(void *argument, int 
     return kiln__raise(&queue.failure);
 }
 
+uint64_t kiln__thread_number(void)
+{
+    static atomic_uint_fast64_t threads;
+    static _Thread_local uint64_t number;
+    if (number == 0) number = atomic_fetch_add(&threads, 1) + 1;
+    return number;
+}
+
 int64_t kiln__now_ns(void)
 {
     struct timespec now;

@@ -13,6 +13,8 @@ int kiln__usable_cores(void);
 bool kiln__thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* Runs jobs 0 to count - 1 on up to 16 cores, the caller's included, and gives the first failure. */
 kiln_status kiln__in_parallel(int count, kiln_status (*run)(void *argument, int index), void *argument);
+/* From 1 on. Unlike a pthread_t, it is never given to a later thread. */
+uint64_t kiln__thread_number(void);
 int64_t kiln__now_ns(void);
 /* A number that differs between a process and its forked child. It makes no system call. */
 unsigned kiln__fork_generation(void);

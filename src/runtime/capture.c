@@ -4,18 +4,6 @@
 
 #include <stdlib.h>
 
-CUstreamCaptureMode kiln__relax_capture(const kiln_context *ctx)
-{
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    ctx->cu.ThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
-
-void kiln__restore_capture(const kiln_context *ctx, CUstreamCaptureMode mode)
-{
-    ctx->cu.ThreadExchangeStreamCaptureMode(&mode);
-}
-
 kiln_status kiln__is_capturing(const kiln_stream *s, bool *capturing)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -80,9 +68,8 @@ bool kiln__reap_holds(kiln_context *ctx)
 {
     bool none;
     for (kiln__hold *hold = take_released(ctx, &none); hold; hold = take_released(ctx, &none)) {
-        const CUstreamCaptureMode mode = kiln__relax_capture(ctx);
+        kiln__relax_capture(ctx);
         if (hold->scratch) ctx->cu.MemFree(hold->scratch); /* it may wait for the GPU, so not under the lock */
-        kiln__restore_capture(ctx, mode);
         kiln__text_free(&hold->kernels);
         free(hold);
     }
@@ -95,7 +82,7 @@ static kiln_status new_hold(const kiln_stream *s, cuuint64_t capture, CUgraph gr
     kiln__reap_holds(ctx);
     kiln__hold *made = calloc(1, sizeof *made);
     if (!made) return KILN_NO_HOST_MEMORY();
-    *made = (kiln__hold){.stream = s->cuda, .capture = capture};
+    *made = (kiln__hold){.stream = s->cuda, .thread = kiln__stream_thread(s), .capture = capture};
     CUuserObject object;
     kiln_status status =
         KILN_CU(&ctx->cu, UserObjectCreate, &object, made, release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
@@ -130,7 +117,9 @@ kiln_status kiln__capture_hold(const kiln_stream *s, kiln__hold **hold)
 
     pthread_mutex_lock(&ctx->lock);
     *hold = ctx->holds;
-    while (*hold && ((*hold)->capture != capture || (*hold)->stream != s->cuda)) *hold = (*hold)->next;
+    while (*hold &&
+           ((*hold)->capture != capture || (*hold)->stream != s->cuda || (*hold)->thread != kiln__stream_thread(s)))
+        *hold = (*hold)->next;
     pthread_mutex_unlock(&ctx->lock);
     return *hold ? KILN_OK : new_hold(s, capture, graph, hold);
 }

@@ -7,6 +7,7 @@
  * stream and at any time. There is one for each stream in each capture. */
 struct kiln__hold {
     CUstream stream;
+    uint64_t thread; /* as kiln__stream_thread gives it */
     cuuint64_t capture;
     CUdeviceptr scratch;
     kiln__text kernels;   /* a pointer to each that it holds */
@@ -22,7 +23,3 @@ kiln_status kiln__capture_hold(const kiln_stream *s, kiln__hold **hold);
 kiln_status kiln__hold_in_graph(kiln__hold *hold, kiln_kernel *kernel);
 /* Frees the holds that have been released. True if none is left. */
 bool kiln__reap_holds(kiln_context *ctx);
-
-/* Between these two, this thread may allocate and load, whichever stream of the process is being captured. */
-CUstreamCaptureMode kiln__relax_capture(const kiln_context *ctx);
-void kiln__restore_capture(const kiln_context *ctx, CUstreamCaptureMode mode);

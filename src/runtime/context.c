@@ -12,14 +12,19 @@
 
 enum { DEFAULT_TRANSFER_THREADS = 12 /* upload-pageable */, DEFAULT_MAX_KERNELS = 1024 };
 
-static _Thread_local const kiln__driver *pushed_by;
+/* What this thread's public call has changed, and the driver's functions that undo it; NULL for no change. */
+static _Thread_local struct {
+    PFN_cuCtxPopCurrent_v4000 pop_context;
+    PFN_cuThreadExchangeStreamCaptureMode_v10010 exchange_mode;
+    CUstreamCaptureMode mode;
+} changed;
 
 bool kiln__is_forked(const kiln_context *ctx)
 {
     return ctx->fork_generation != kiln__fork_generation();
 }
 
-bool kiln__enter(const kiln_context *ctx)
+bool kiln__enter_to_queue(const kiln_context *ctx)
 {
     if (kiln__is_forked(ctx)) {
         kiln__set_error(KILN_ERR_STATE, "this context was opened before a fork, and CUDA does not work in the child; "
@@ -30,7 +35,22 @@ bool kiln__enter(const kiln_context *ctx)
     if (KILN_CU(&ctx->cu, CtxGetCurrent, &current) != KILN_OK) return false;
     if (current == ctx->cuda) return true;
     if (KILN_CU(&ctx->cu, CtxPushCurrent, ctx->cuda) != KILN_OK) return false;
-    pushed_by = &ctx->cu;
+    changed.pop_context = ctx->cu.CtxPopCurrent;
+    return true;
+}
+
+void kiln__relax_capture(const kiln_context *ctx)
+{
+    if (changed.exchange_mode) return;
+    changed.mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (ctx->cu.ThreadExchangeStreamCaptureMode(&changed.mode) == CUDA_SUCCESS)
+        changed.exchange_mode = ctx->cu.ThreadExchangeStreamCaptureMode;
+}
+
+bool kiln__enter(const kiln_context *ctx)
+{
+    if (!kiln__enter_to_queue(ctx)) return false;
+    kiln__relax_capture(ctx);
     return true;
 }
 
@@ -42,8 +62,10 @@ bool kiln__enter_to_free(const kiln_context *ctx)
 void kiln__restore_current(void)
 {
     CUcontext popped;
-    if (pushed_by) pushed_by->CtxPopCurrent(&popped);
-    pushed_by = NULL;
+    if (changed.exchange_mode) changed.exchange_mode(&changed.mode);
+    if (changed.pop_context) changed.pop_context(&popped);
+    changed.exchange_mode = NULL;
+    changed.pop_context = NULL;
 }
 
 kiln_status kiln__leave(const char *name, kiln_status status)
@@ -103,6 +125,7 @@ static kiln_status attach(kiln_context *ctx, const kiln_options *options)
         return KILN_BAD_ARG("the device (options.device or KILN_DEVICE) is \"%s\"; give an ordinal such as 0, or sim",
                             device);
     KILN_TRY(load_driver(ctx->simulated, &ctx->cu));
+    kiln__relax_capture(ctx);
     ctx->cuda = options->cuda_context;
     return ctx->cuda ? KILN_OK : retain_primary(ctx, (int)ordinal);
 }
@@ -131,6 +154,7 @@ static kiln_status set_up_device(kiln_context *ctx)
                  {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &ctx->max_shared_bytes},
                  {CU_DEVICE_ATTRIBUTE_MAX_PITCH, &max_pitch},
                  {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools}};
+    KILN_TRY(KILN_CU(&ctx->cu, CtxGetId, ctx->cuda, &ctx->cuda_id));
     KILN_TRY(KILN_CU(&ctx->cu, CtxGetDevice, &ctx->ordinal));
     for (int i = 0; i < KILN_COUNT_OF(facts); i++)
         KILN_TRY(KILN_CU(&ctx->cu, DeviceGetAttribute, facts[i].value, facts[i].attribute, ctx->ordinal));
@@ -174,38 +198,54 @@ static void shut_down(kiln_context *ctx)
     kiln__text_free(&ctx->tuning.file);
 }
 
-/* Frees the rest, unless a graph still holds the context's kernels. */
+/* Frees the rest, unless a graph still needs the context's kernels. Its CUcontext must exist. */
 static bool try_to_finish(kiln_context *ctx)
 {
-    if (ctx->cuda && !kiln__enter_to_free(ctx)) return false;
+    if (ctx->cuda) kiln__enter(ctx);
     const bool unused = kiln__reap_holds(ctx);
     if (unused) kiln__unload_kernels(ctx);
     kiln__restore_current();
     if (!unused) return false;
-    if (ctx->retained) ctx->cu.DevicePrimaryCtxRelease(ctx->ordinal);
+    if (ctx->retained) {
+        kiln__relax_capture(ctx);
+        ctx->cu.DevicePrimaryCtxRelease(ctx->ordinal);
+        kiln__restore_current();
+    }
     pthread_cond_destroy(&ctx->settled);
     pthread_mutex_destroy(&ctx->lock);
     free(ctx);
     return true;
 }
 
+/* The caller's CUcontext may have been destroyed since, and then not even its handle may be shown to the driver. It is
+ * known to exist only if `closing` has it too. The primary one keeps its handle, but a reset gives it a new id. */
+static bool still_has_its_cuda_context(const kiln_context *closed, const kiln_context *closing)
+{
+    if (kiln__is_forked(closed)) return false;
+    if (closed->cuda == closing->cuda) return closed->cuda_id == closing->cuda_id;
+    unsigned long long id = 0;
+    return closed->retained && closed->cu.CtxGetId(closed->cuda, &id) == CUDA_SUCCESS && id == closed->cuda_id;
+}
+
 void kiln_close(kiln_context *ctx)
 {
-    /* A graph's destructor may not call CUDA, so a context that graphs hold waits here for a later kiln_close. */
+    /* A graph's destructor may not call CUDA, so a context that graphs need waits here for a later kiln_close. */
     static kiln_context *closed;
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
     if (!ctx || kiln__is_forked(ctx)) return;
     shut_down(ctx);
     pthread_mutex_lock(&lock);
-    ctx->next_closed = closed;
-    closed = ctx;
     for (kiln_context **link = &closed; *link;) {
         kiln_context *next = (*link)->next_closed;
-        if (try_to_finish(*link))
+        if (still_has_its_cuda_context(*link, ctx) && try_to_finish(*link))
             *link = next;
         else
             link = &(*link)->next_closed;
+    }
+    if (!try_to_finish(ctx)) {
+        ctx->next_closed = closed;
+        closed = ctx;
     }
     pthread_mutex_unlock(&lock);
 }

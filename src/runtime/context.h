@@ -1,6 +1,7 @@
 /* Contexts and streams, and the way in and out of every public call that uses the driver. */
 #pragma once
 
+#include "base/system.h"
 #include "cuda/driver.h"
 #include "jit/jit.h"
 #include "runtime/knobs.h"
@@ -17,11 +18,12 @@ typedef struct {
 typedef struct kiln__hold kiln__hold;
 typedef struct kiln__staging kiln__staging;
 
-enum { KILN_KERNEL_BUCKETS = 256 };
+enum { KILN_KERNEL_BUCKETS = 256, KILN_SCRATCH_THREADS = 64 };
 
 struct kiln_context {
     kiln__driver cu;
     CUcontext cuda;
+    unsigned long long cuda_id; /* unlike the handle, it is never given to a later CUcontext */
     CUdevice ordinal;
     bool retained; /* `cuda` is the primary context, and kiln holds a reference to it */
     bool simulated, check, dependent_launch;
@@ -56,6 +58,12 @@ static inline int kiln__block_threads(const kiln__launch_shape *shape)
     return (int)(shape->block[0] * shape->block[1] * shape->block[2]);
 }
 
+/* The scratch memory for one thread's work on a stream. */
+typedef struct {
+    uint64_t thread; /* as kiln__stream_thread gives it */
+    CUdeviceptr address;
+} kiln__thread_scratch;
+
 struct kiln_stream {
     kiln_context *context;
     CUstream cuda;
@@ -68,33 +76,48 @@ struct kiln_stream {
     kiln_kernel *kernel;
     kiln__launch_shape last; /* of `kernel`; zero if the latest operation launched nothing */
     bool backwards;          /* the way that the latest element-wise kernel walked its tiles */
-    CUdeviceptr scratch;
     kiln_stream *next;
+    kiln__thread_scratch scratch[KILN_SCRATCH_THREADS]; /* the latest used first */
 };
+
+/* CU_STREAM_PER_THREAD names another stream in each thread, and this number tells those apart. It is 0 for the rest. */
+static inline uint64_t kiln__stream_thread(const kiln_stream *stream)
+{
+    return stream->cuda == CU_STREAM_PER_THREAD ? kiln__thread_number() : 0;
+}
 
 /* Whether this process is a child of the one that opened the context. */
 bool kiln__is_forked(const kiln_context *ctx);
-/* Makes the context current. If it cannot, the failure is recorded. */
+/* Makes the context current, and relaxes the capture mode. If it cannot, the failure is recorded. */
 bool kiln__enter(const kiln_context *ctx);
+/* The same without relaxing, for calls that normally only launch, where it would show (bench: enqueue). */
+bool kiln__enter_to_queue(const kiln_context *ctx);
 /* For destructors, which go on even if the driver fails. False in a forked child, which must leave all alone. */
 bool kiln__enter_to_free(const kiln_context *ctx);
-/* Undoes either. */
+/* Lets this thread allocate, free, load and wait for the rest of the call. Otherwise each would ruin any capture that
+ * the program has begun in the default mode, on whatever stream. It may be called again and again. */
+void kiln__relax_capture(const kiln_context *ctx);
+/* Undoes all of these. */
 void kiln__restore_current(void);
 /* The same, and puts `name` in front of a failure's text. */
 kiln_status kiln__leave(const char *name, kiln_status status);
 
-/* The body of a public function: does `work` with the context current. They do not nest. */
+/* The body of a public function: does `work` between entering the context and leaving it. They do not nest. */
 #define KILN_IN_CONTEXT(ctx, work)                                                 \
     kiln__leave(__func__, !(ctx)             ? KILN_BAD_ARG("the context is NULL") \
                           : kiln__enter(ctx) ? (work)                              \
                                              : kiln__last_status())
-#define KILN_ON_STREAM(s, work)                                                            \
-    kiln__leave(__func__, !(s)                        ? KILN_BAD_ARG("the stream is NULL") \
-                          : kiln__enter((s)->context) ? (work)                             \
-                                                      : kiln__last_status())
+#define KILN_ON_STREAM(s, work) KILN_ENTER_STREAM(kiln__enter, s, work)
+/* The one way into every public call on a stream. */
+#define KILN_ENTER_STREAM(enter, s, work)                                            \
+    kiln__leave(__func__, !(s)                  ? KILN_BAD_ARG("the stream is NULL") \
+                          : enter((s)->context) ? (work)                             \
+                                                : kiln__last_status())
 
 /* Wraps `*given`, or creates a CUstream if `given` is NULL. */
 kiln_status kiln__stream_new(kiln_context *ctx, const CUstream *given, kiln_stream **s);
 void kiln__stream_delete(kiln_stream *s);
 /* Waits for the stream; refused under capture. */
 kiln_status kiln__sync(kiln_stream *s);
+/* Later work on `later` waits for all that is now queued on `earlier`. */
+kiln_status kiln__order_streams(const kiln__driver *cu, CUstream earlier, CUstream later);

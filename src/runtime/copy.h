@@ -11,4 +11,4 @@ typedef struct {
 } kiln__copy;
 
 /* Hands the copy to the driver. */
-kiln_status kiln__queue_copy(const kiln_stream *s, const kiln__copy *copy);
+kiln_status kiln__queue_copy(const kiln_context *ctx, CUstream stream, const kiln__copy *copy);

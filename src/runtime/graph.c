@@ -13,7 +13,8 @@ static kiln_status begin(const kiln_stream *s)
     bool capturing;
     KILN_TRY(kiln__is_capturing(s, &capturing));
     if (capturing) return KILN_FAIL(KILN_ERR_STATE, "the stream is being recorded already; end that first");
-    if (!s->cuda) return KILN_BAD_ARG("the legacy stream cannot be recorded; use one from kiln_stream_create");
+    if (!s->cuda || s->cuda == CU_STREAM_LEGACY)
+        return KILN_BAD_ARG("the legacy stream cannot be recorded; use one from kiln_stream_create");
     /* Relaxed, so that the rest of the program, on any thread, may go on allocating. */
     return KILN_CU(&s->context->cu, StreamBeginCapture, s->cuda, CU_STREAM_CAPTURE_MODE_RELAXED);
 }
@@ -24,7 +25,9 @@ static kiln_status instantiate(kiln_context *ctx, CUgraph recorded, kiln_graph *
     kiln_graph *made = calloc(1, sizeof *made);
     if (!made) return KILN_NO_HOST_MEMORY();
     made->context = ctx;
-    const kiln_status status = KILN_CU(&ctx->cu, GraphInstantiateWithFlags, &made->executable, recorded, 0);
+    /* Without the flag, a replay fails if the one before it left memory allocated. */
+    const kiln_status status = KILN_CU(&ctx->cu, GraphInstantiateWithFlags, &made->executable, recorded,
+                                       CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
     if (status == KILN_OK)
         *graph = made;
     else

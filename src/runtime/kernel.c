@@ -76,6 +76,7 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     kernel->loading = true;
     kernel->key.detail = key->detail;
     pthread_mutex_unlock(&ctx->lock);
+    kiln__relax_capture(ctx);
     make_room(ctx);
     const kiln_status status = kiln__load_module(kernel);
     pthread_mutex_lock(&ctx->lock);

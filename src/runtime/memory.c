@@ -12,9 +12,12 @@ static kiln_status get_memory_info(const kiln_context *ctx, size_t *free_bytes, 
 
 static kiln_status trim(kiln_stream *s)
 {
+    kiln_context *ctx = s->context;
     KILN_TRY(kiln__sync(s));
-    kiln__reap_holds(s->context);
-    return s->context->pool ? KILN_CU(&s->context->cu, MemPoolTrimTo, s->context->pool, 0) : KILN_OK;
+    kiln__reap_holds(ctx);
+    if (!ctx->pool) return KILN_OK;
+    KILN_TRY(KILN_CU(&ctx->cu, MemPoolTrimTo, ctx->pool, 0));
+    return KILN_CU(&ctx->cu, DeviceGraphMemTrim, ctx->ordinal); /* what a graph allocates is not the pool's */
 }
 
 static kiln_status try_to_allocate(const kiln_stream *s, size_t bytes, CUdeviceptr *address)

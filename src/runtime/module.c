@@ -1,7 +1,6 @@
 #include "runtime/module.h"
 
 #include "base/integers.h"
-#include "runtime/capture.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,9 +79,7 @@ static kiln_status load(kiln_kernel *kernel)
 
 kiln_status kiln__load_module(kiln_kernel *kernel)
 {
-    const CUstreamCaptureMode mode = kiln__relax_capture(kernel->context);
     const kiln_status status = load(kernel);
-    kiln__restore_capture(kernel->context, mode);
     if (status != KILN_OK) kiln__unload_module(kernel);
     return status;
 }
@@ -90,11 +87,7 @@ kiln_status kiln__load_module(kiln_kernel *kernel)
 /* The driver waits for launches of the module that are still queued. */
 void kiln__unload_module(kiln_kernel *kernel)
 {
-    if (kernel->module) {
-        const CUstreamCaptureMode mode = kiln__relax_capture(kernel->context);
-        kernel->context->cu.ModuleUnload(kernel->module);
-        kiln__restore_capture(kernel->context, mode);
-    }
+    if (kernel->module) kernel->context->cu.ModuleUnload(kernel->module);
     kiln__entry_free(&kernel->entry);
     kiln__text_free(&kernel->argument_bytes);
     free(kernel->cache_file);

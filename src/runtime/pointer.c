@@ -15,8 +15,10 @@ kiln_status kiln__find_allocation(const kiln_context *ctx, uintptr_t address, ki
     KILN_TRY(KILN_CU(&ctx->cu, PointerGetAttributes, KILN_COUNT_OF(asked), asked, answers, address));
     if (type == 0) return KILN_OK;
     found->kind = managed ? MEMORY_MANAGED : type == CU_MEMORYTYPE_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
-    found->start = start;
-    found->end = start + bytes;
+    /* A GPU may know registered memory by another address than the host's, and then the bounds say nothing. */
+    const bool bounded = address - start < bytes || found->kind == MEMORY_DEVICE;
+    found->start = bounded ? start : address;
+    found->end = bounded ? start + bytes : UINTPTR_MAX;
     return KILN_OK;
 }
 
@@ -57,6 +59,7 @@ static kiln_status search_capture(const kiln_stream *s, uintptr_t address, kiln_
 kiln_status kiln__check_range(const kiln_stream *s, const char *name, uintptr_t first, uintptr_t end)
 {
     if (!s->context->check) return KILN_OK;
+    kiln__relax_capture(s->context);
     kiln__allocation found;
     KILN_TRY(kiln__find_allocation(s->context, first, &found));
     if (end > found.end) KILN_TRY(search_capture(s, first, &found));

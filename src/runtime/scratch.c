@@ -2,6 +2,8 @@
 
 #include "runtime/capture.h"
 
+#include <string.h>
+
 enum { TICKET_BYTES = KILN_SCRATCH_TICKETS * sizeof(uint32_t), ZEROED_BYTES = TICKET_BYTES + KILN_SCRATCH_MAIL_BYTES };
 
 /* It is cleared on a stream of its own, since the caller's may be under capture. */
@@ -21,16 +23,32 @@ static kiln_status allocate_scratch(const kiln__driver *cu, CUdeviceptr *scratch
     return status;
 }
 
+/* Where the stream keeps the calling thread's. When too many threads have had one, the longest unused is freed, for
+ * which the driver waits until the GPU is done with it. */
+static CUdeviceptr *slot_in(kiln_stream *s)
+{
+    const uint64_t thread = kiln__stream_thread(s);
+    size_t i = 0;
+    while (s->scratch[i].thread != thread && i < KILN_SCRATCH_THREADS - 1) i++;
+    kiln__thread_scratch mine = s->scratch[i];
+    if (mine.thread != thread) {
+        kiln__relax_capture(s->context);
+        if (mine.address) s->context->cu.MemFree(mine.address);
+        mine = (kiln__thread_scratch){thread, 0};
+    }
+    if (i > 0) memmove(&s->scratch[1], &s->scratch[0], i * sizeof mine);
+    s->scratch[0] = mine;
+    return &s->scratch[0].address;
+}
+
 kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts)
 {
     kiln__hold *hold;
     KILN_TRY(kiln__capture_hold(s, &hold));
-    CUdeviceptr *scratch = hold ? &hold->scratch : &s->scratch;
+    CUdeviceptr *scratch = hold ? &hold->scratch : slot_in(s);
     if (!*scratch) {
-        const CUstreamCaptureMode mode = kiln__relax_capture(s->context);
-        const kiln_status status = allocate_scratch(&s->context->cu, scratch);
-        kiln__restore_capture(s->context, mode);
-        KILN_TRY(status);
+        kiln__relax_capture(s->context);
+        KILN_TRY(allocate_scratch(&s->context->cu, scratch));
     }
     *parts = (kiln__scratch){*scratch, *scratch + TICKET_BYTES, *scratch + ZEROED_BYTES};
     return KILN_OK;

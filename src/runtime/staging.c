@@ -2,7 +2,6 @@
 
 #include "base/integers.h"
 #include "base/system.h"
-#include "runtime/capture.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,11 +23,11 @@ typedef struct {
 
 struct kiln__staging {
     kiln_context *context;
+    CUstream stream; /* the caller's will not do, since its handle may name another stream on the lanes' threads */
     char *pinned;
     int lane_count;
     lane lanes[MAX_LANES];
     pthread_mutex_t turn; /* held for the whole of a copy */
-    const kiln_stream *stream;
     const kiln__copy *copy;
     atomic_size_t next_piece;
 
@@ -92,8 +91,8 @@ static kiln_status copy_pieces(lane *self)
         kiln__copy on_bus = piece;
         on_bus.host = b->data;
         on_bus.host_pitch = piece.row_bytes;
-        KILN_TRY(kiln__queue_copy(staging->stream, &on_bus));
-        KILN_TRY(KILN_CU(cu, EventRecord, b->idle, staging->stream->cuda));
+        KILN_TRY(kiln__queue_copy(staging->context, staging->stream, &on_bus));
+        KILN_TRY(KILN_CU(cu, EventRecord, b->idle, staging->stream));
     }
 }
 
@@ -109,7 +108,6 @@ static void *serve(void *argument)
 {
     lane *self = argument;
     kiln__staging *staging = self->staging;
-    kiln__relax_capture(staging->context);
     for (uint64_t served = 0;; served++) {
         pthread_mutex_lock(&staging->lock);
         while (staging->round == served && !staging->quit) pthread_cond_wait(&staging->wake, &staging->lock);
@@ -122,11 +120,9 @@ static void *serve(void *argument)
     }
 }
 
-kiln_status kiln__staged_copy(kiln__staging *staging, const kiln_stream *s, const kiln__copy *copy)
+static kiln_status run_lanes(kiln__staging *staging, const kiln__copy *copy)
 {
-    pthread_mutex_lock(&staging->turn);
     pthread_mutex_lock(&staging->lock);
-    staging->stream = s;
     staging->copy = copy;
     atomic_store(&staging->next_piece, 0);
     staging->failure.status = KILN_OK;
@@ -141,8 +137,18 @@ kiln_status kiln__staged_copy(kiln__staging *staging, const kiln_stream *s, cons
     while (staging->working) pthread_cond_wait(&staging->done, &staging->lock);
     const kiln_status status = kiln__raise(&staging->failure);
     pthread_mutex_unlock(&staging->lock);
+    return status;
+}
+
+kiln_status kiln__staged_copy(kiln__staging *staging, const kiln_stream *s, const kiln__copy *copy)
+{
+    const kiln__driver *cu = &staging->context->cu;
+    pthread_mutex_lock(&staging->turn);
+    kiln_status status = kiln__order_streams(cu, s->cuda, staging->stream);
+    if (status == KILN_OK) status = run_lanes(staging, copy);
+    if (status == KILN_OK && copy->upload) status = kiln__order_streams(cu, staging->stream, s->cuda);
     /* After a failure a buffer may be on the bus with no event to say so. */
-    if (status != KILN_OK) staging->context->cu.StreamSynchronize(s->cuda);
+    if (status != KILN_OK) cu->StreamSynchronize(staging->stream);
     pthread_mutex_unlock(&staging->turn);
     return status;
 }
@@ -158,6 +164,10 @@ static void destroy(kiln__staging *staging)
     for (int i = 0; i < MAX_LANES; i++)
         for (int k = 0; k < 2; k++)
             if (staging->lanes[i].buffers[k].idle) cu->EventDestroy(staging->lanes[i].buffers[k].idle);
+    if (staging->stream) {
+        cu->StreamSynchronize(staging->stream);
+        cu->StreamDestroy(staging->stream);
+    }
     if (staging->pinned) cu->MemFreeHost(staging->pinned);
     pthread_cond_destroy(&staging->wake);
     pthread_cond_destroy(&staging->done);
@@ -189,10 +199,9 @@ static kiln__staging *create(kiln_context *ctx)
     pthread_cond_init(&staging->wake, NULL);
     pthread_cond_init(&staging->done, NULL);
     const int wanted = (int)min64(min64(ctx->transfer_threads, kiln__usable_cores()), MAX_LANES);
-    const CUstreamCaptureMode mode = kiln__relax_capture(ctx);
-    if (ctx->cu.MemHostAlloc((void **)&staging->pinned, (size_t)wanted * 2 * PIECE_BYTES, 0) == CUDA_SUCCESS)
+    if (ctx->cu.StreamCreate(&staging->stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
+        ctx->cu.MemHostAlloc((void **)&staging->pinned, (size_t)wanted * 2 * PIECE_BYTES, 0) == CUDA_SUCCESS)
         while (staging->lane_count < wanted && start_lane(staging, staging->lane_count)) staging->lane_count++;
-    kiln__restore_capture(ctx, mode);
     if (staging->lane_count > 0) return staging;
     destroy(staging);
     return NULL;

@@ -35,10 +35,9 @@ void kiln__stream_delete(kiln_stream *s)
     pthread_mutex_unlock(&ctx->lock);
 
     kiln__sync(s); /* a failure must not stop the clean-up */
-    const CUstreamCaptureMode mode = kiln__relax_capture(ctx);
-    if (s->scratch) ctx->cu.MemFree(s->scratch);
+    for (int i = 0; i < KILN_SCRATCH_THREADS; i++)
+        if (s->scratch[i].address) ctx->cu.MemFree(s->scratch[i].address);
     if (s->owned) ctx->cu.StreamDestroy(s->cuda);
-    kiln__restore_capture(ctx, mode);
     kiln__hold_kernel(s->kernel, -1);
     free(s);
 }
@@ -46,21 +45,26 @@ void kiln__stream_delete(kiln_stream *s)
 kiln_status kiln__sync(kiln_stream *s)
 {
     KILN_TRY(kiln__refuse_capture(s));
+    kiln__relax_capture(s->context);
     return KILN_CU(&s->context->cu, StreamSynchronize, s->cuda);
+}
+
+kiln_status kiln__order_streams(const kiln__driver *cu, CUstream earlier, CUstream later)
+{
+    CUevent event;
+    KILN_TRY(KILN_CU(cu, EventCreate, &event, CU_EVENT_DISABLE_TIMING));
+    kiln_status status = KILN_CU(cu, EventRecord, event, earlier);
+    if (status == KILN_OK) status = KILN_CU(cu, StreamWaitEvent, later, event, 0);
+    cu->EventDestroy(event);
+    return status;
 }
 
 static kiln_status wait_for(const kiln_stream *s, const kiln_stream *other)
 {
     KILN_REQUIRE(other);
-    const kiln__driver *cu = &s->context->cu;
     if (other->context->cuda != s->context->cuda)
         return KILN_BAD_ARG("`other` is on another CUDA context; wait for it with kiln_sync");
-    CUevent event;
-    KILN_TRY(KILN_CU(cu, EventCreate, &event, CU_EVENT_DISABLE_TIMING));
-    kiln_status status = KILN_CU(cu, EventRecord, event, other->cuda);
-    if (status == KILN_OK) status = KILN_CU(cu, StreamWaitEvent, s->cuda, event, 0);
-    cu->EventDestroy(event);
-    return status;
+    return kiln__order_streams(&s->context->cu, other->cuda, s->cuda);
 }
 
 kiln_stream *kiln_default_stream(kiln_context *ctx)

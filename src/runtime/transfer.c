@@ -24,17 +24,8 @@ static kiln_status settle_pitch(const char *name, const kiln__copy *copy, size_t
     return KILN_OK;
 }
 
-static kiln_status is_pinned(const kiln_context *ctx, const void *host, bool *pinned)
-{
-    kiln__allocation found;
-    KILN_TRY(kiln__find_allocation(ctx, (uintptr_t)host, &found));
-    *pinned = found.kind != MEMORY_PAGEABLE;
-    if (found.kind != MEMORY_DEVICE) return KILN_OK;
-    return KILN_BAD_ARG("`host` (%p) is device memory; are the pointers swapped? The destination comes first", host);
-}
-
-/* Checks the copy, makes dense rows one, and counts how many ends of its host memory are pinned. */
-static kiln_status prepare(const kiln_context *ctx, kiln__copy *copy, int *pinned_ends)
+/* Checks the copy, makes dense rows one, and finds the memory that its host side starts in. */
+static kiln_status prepare(const kiln_context *ctx, kiln__copy *copy, kiln__allocation *host)
 {
     if (!copy->host || !copy->device) return KILN_BAD_ARG("`%s` is NULL", copy->host ? "device" : "host");
     KILN_TRY(settle_pitch("host_pitch", copy, &copy->host_pitch));
@@ -43,11 +34,10 @@ static kiln_status prepare(const kiln_context *ctx, kiln__copy *copy, int *pinne
         copy->host_pitch = copy->device_pitch = copy->row_bytes *= copy->rows;
         copy->rows = 1;
     }
-    bool first, last = false;
-    KILN_TRY(is_pinned(ctx, copy->host, &first));
-    KILN_TRY(is_pinned(ctx, copy->host + span_bytes(copy, copy->host_pitch) - 1, &last));
-    *pinned_ends = first + last;
-    return KILN_OK;
+    KILN_TRY(kiln__find_allocation(ctx, (uintptr_t)copy->host, host));
+    if (host->kind != MEMORY_DEVICE) return KILN_OK;
+    return KILN_BAD_ARG("`host` (%p) is device memory; are the pointers swapped? The destination comes first",
+                        (void *)copy->host);
 }
 
 static kiln_status check_device_side(const kiln_stream *s, const kiln__copy *copy)
@@ -55,22 +45,28 @@ static kiln_status check_device_side(const kiln_stream *s, const kiln__copy *cop
     return kiln__check_range(s, "`device`", copy->device, copy->device + span_bytes(copy, copy->device_pitch));
 }
 
+/* The driver refuses a copy that enters or leaves a registered range, and staging takes any memory. */
 static kiln_status copy_and_wait(kiln_stream *s, kiln__copy copy)
 {
     if (copy.row_bytes == 0 || copy.rows == 0) return KILN_OK;
-    int pinned_ends;
-    KILN_TRY(prepare(s->context, &copy, &pinned_ends));
+    kiln_context *ctx = s->context;
+    kiln__allocation host;
+    KILN_TRY(prepare(ctx, &copy, &host));
     KILN_TRY(kiln__refuse_capture(s));
     KILN_TRY(check_device_side(s, &copy));
 
-    /* The driver refuses memory that is only partly pinned. */
-    const bool large = copy.rows * copy.row_bytes >= STAGED_FROM_BYTES;
-    if (pinned_ends == 1 || (pinned_ends == 0 && large)) {
-        kiln__staging *staging = kiln__staging_get(s->context);
-        if (staging) return kiln__staged_copy(staging, s, &copy);
-    }
-    KILN_TRY(kiln__queue_copy(s, &copy));
-    return KILN_CU(&s->context->cu, StreamSynchronize, s->cuda);
+    const bool large = host.kind == MEMORY_PAGEABLE && copy.rows * copy.row_bytes >= STAGED_FROM_BYTES;
+    const bool leaves_range =
+        host.kind == MEMORY_PINNED && span_bytes(&copy, copy.host_pitch) > host.end - (uintptr_t)copy.host;
+    if (leaves_range) KILN_TRY(kiln__sync(s)); /* queued work may be writing it, and staging reads it at once */
+    kiln__staging *staging = large || leaves_range ? kiln__staging_get(ctx) : NULL;
+    if (staging) return kiln__staged_copy(staging, s, &copy);
+
+    const kiln_status status = kiln__queue_copy(ctx, s->cuda, &copy);
+    if (status == KILN_OK) return KILN_CU(&ctx->cu, StreamSynchronize, s->cuda);
+    /* Only that refusal shows a registered range further on. */
+    staging = status == KILN_ERR_DRIVER && host.kind != MEMORY_MANAGED ? kiln__staging_get(ctx) : NULL;
+    return staging ? kiln__staged_copy(staging, s, &copy) : status;
 }
 
 static kiln_status transfer(kiln_stream *s, kiln__copy copy)
@@ -78,17 +74,34 @@ static kiln_status transfer(kiln_stream *s, kiln__copy copy)
     return KILN_IN_RANGE(copy.upload ? "kiln: upload" : "kiln: download", copy_and_wait(s, copy));
 }
 
+/* Fails unless ranges that the GPU can reach hold all of the copy's one row. With `queues`, each gets a copy. */
+static kiln_status visit_ranges(const kiln_stream *s, const kiln__copy *copy, kiln__allocation range, bool queues)
+{
+    kiln__copy piece = *copy;
+    for (size_t left = copy->row_bytes;;) {
+        if (range.kind == MEMORY_PAGEABLE || range.kind == MEMORY_DEVICE)
+            return KILN_BAD_ARG("the %zu bytes at `host` (%p) are not all pinned; use kiln_malloc_pinned or "
+                                "kiln_register, or drop the _async",
+                                copy->row_bytes, (void *)copy->host);
+        const size_t in_range = range.end - (uintptr_t)piece.host;
+        piece.row_bytes = left < in_range ? left : in_range;
+        if (queues) KILN_TRY(kiln__queue_copy(s->context, s->cuda, &piece));
+        left -= piece.row_bytes;
+        if (left == 0) return KILN_OK;
+        piece.host += piece.row_bytes;
+        piece.device += piece.row_bytes;
+        KILN_TRY(kiln__find_allocation(s->context, (uintptr_t)piece.host, &range));
+    }
+}
+
 static kiln_status transfer_async(const kiln_stream *s, kiln__copy copy)
 {
     if (copy.row_bytes == 0) return KILN_OK;
-    int pinned_ends;
-    KILN_TRY(prepare(s->context, &copy, &pinned_ends));
-    if (pinned_ends < 2)
-        return KILN_BAD_ARG("the %zu bytes at `host` (%p) are not all pinned; use kiln_malloc_pinned or kiln_register, "
-                            "or drop the _async",
-                            copy.row_bytes, (void *)copy.host);
+    kiln__allocation host;
+    KILN_TRY(prepare(s->context, &copy, &host));
+    KILN_TRY(visit_ranges(s, &copy, host, false));
     KILN_TRY(check_device_side(s, &copy));
-    return kiln__queue_copy(s, &copy);
+    return visit_ranges(s, &copy, host, true);
 }
 
 static kiln_status copy_on_device(const kiln_stream *s, const void *to, const void *from, size_t bytes)
