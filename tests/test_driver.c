@@ -228,7 +228,7 @@ START_TEST(a_copy_may_span_registered_ranges)
     for (size_t k = 0; k < 3; k++)
         if (thirds >> k & 1) OK(kiln_register(ctx, host + k * third, third));
 
-    for (int queued = 0; queued <= (thirds == 07); queued++) {
+    for (int queued = 0; queued < (thirds == 07 ? 2 : 1); queued++) {
         for (size_t i = 0; i < bytes; i++) host[i] = (unsigned char)(i % 251 + queued);
         OK((queued ? kiln_upload_async : kiln_upload)(s, device, host, bytes));
         if (queued) OK(kiln_sync(s));

@@ -1,4 +1,4 @@
-#include "base/system.h"
+#include "base/parallel.h"
 #include "runtime/staging.h"
 #include "workload.h"
 

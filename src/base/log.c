@@ -5,13 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#ifdef KILN_HAVE_NVTX
-#include <nvtx3/nvToolsExt.h>
-#else
-#define nvtxRangePushA(name) ((void)(name))
-#define nvtxRangePop() ((void)0)
-#endif
-
 kiln_status kiln__logger_init(kiln__logger *logger, const kiln_options *options)
 {
     int64_t level = options->log;
@@ -33,15 +26,4 @@ void kiln__log(const kiln__logger *logger, int level, const char *format, ...)
         logger->callback(logger->user, level, line);
     else
         fprintf(stderr, "kiln: %s\n", line);
-}
-
-void kiln__range_begin(const char *name)
-{
-    nvtxRangePushA(name);
-}
-
-kiln_status kiln__range_end(kiln_status status)
-{
-    nvtxRangePop();
-    return status;
 }

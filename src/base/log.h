@@ -1,4 +1,4 @@
-/* What kiln tells the program and its profiler, when asked. */
+/* What kiln tells the program, when asked. */
 #pragma once
 
 #include "base/error.h"
@@ -14,9 +14,3 @@ typedef struct {
 kiln_status kiln__logger_init(kiln__logger *logger, const kiln_options *options);
 /* Writes one line, if the logger's level reaches `level`. */
 void kiln__log(const kiln__logger *logger, int level, const char *format, ...) KILN_PRINTF(3);
-
-/* Marks a stretch of this thread's time for NVTX tools. They nest, and do nothing in a build without NVTX. */
-void kiln__range_begin(const char *name);
-/* Passes `status` on. */
-kiln_status kiln__range_end(kiln_status status);
-#define KILN_IN_RANGE(name, work) (kiln__range_begin(name), kiln__range_end(work))

@@ -1,6 +1,6 @@
 #include "cli/pack.h"
 
-#include "base/system.h"
+#include "base/parallel.h"
 #include "cuda/library.h"
 #include "ops/recipe.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/system.h"
-#include "jit/own.h"
+#include "jit/user_source.h"
 #include "ops/spec.h"
 
 #include <stdio.h>
@@ -169,5 +169,5 @@ kiln_status cli_describe(const cli_request *request, const char *toolkit, kiln__
                                    .defines = request->defines,
                                    .options = request->options,
                                    .include_paths = request->folders};
-    return kiln__describe_own(&desc, toolkit, entry);
+    return kiln__describe_user_kernel(&desc, toolkit, entry);
 }

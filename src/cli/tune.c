@@ -4,7 +4,7 @@
 #include "ops/site.h"
 #include "runtime/race.h"
 
-#include "base/system.h"
+#include "base/parallel.h"
 
 #include <inttypes.h>
 #include <stdio.h>

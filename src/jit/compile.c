@@ -1,6 +1,7 @@
 #include "jit/compile.h"
 
-#include "base/system.h"
+#include "base/list.h"
+#include "base/parallel.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -55,22 +56,7 @@ static nvrtcResult fetch(nvrtcProgram program, nvrtcResult (*size)(nvrtcProgram,
     return result;
 }
 
-/* A list of strings, as NVRTC takes them. */
-typedef struct {
-    kiln__text pointers;
-    int count;
-} string_list;
-
-static void append(string_list *list, const char *string)
-{
-    kiln__text_add(&list->pointers, &string, sizeof string);
-    list->count++;
-}
-
-static const char *const *strings(const string_list *list)
-{
-    return (const char *const *)list->pointers.data;
-}
+typedef KILN_LIST_OF(const char *) string_list;
 
 /* Ends the span, which lies in writable memory, with a NUL. */
 static const char *terminate(kiln__span span)
@@ -87,7 +73,7 @@ static nvrtcResult build(const compile_job *job, nvrtcProgram program, const str
     nvrtcResult result = nvrtc->AddNameExpression(program, name);
     if (result != NVRTC_SUCCESS) return result;
     guard_signals(true);
-    result = nvrtc->CompileProgram(program, options->count, strings(options));
+    result = nvrtc->CompileProgram(program, options->count, options->item);
     guard_signals(false);
     const nvrtcResult logged = fetch(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, true, &part[PART_LOG]);
 
@@ -106,15 +92,16 @@ static void list_options(const compile_job *job, kiln__text *lines, string_list 
 {
     kiln__text_format(lines, "-arch=%s\n%s", kiln__part_text(job->entry, PART_TARGET),
                       kiln__part_text(job->entry, PART_OPTIONS));
-    for (int i = 0; i < KILN_COUNT_OF(common_options); i++) append(options, common_options[i]);
+    for (int i = 0; i < KILN_COUNT_OF(common_options); i++) KILN_APPEND(options, common_options[i]);
     const int version = job->nvrtc->major * 100 + job->nvrtc->minor;
     /* From 12.9 on, NVRTC's own cache would call cuInit, after which the process cannot fork. */
-    if (version >= 1209) append(options, "--no-cache");
-    /* cold-compile: this leaves out textures and the device runtime, which only the user's own kernels could want. */
-    if (version >= 1204 && !kiln__entry_is_own(job->entry)) append(options, "--minimal");
+    if (version >= 1209) KILN_APPEND(options, "--no-cache");
+    /* Only a user's kernel could want textures or the device runtime, and leaving them out saves time (bench:
+     * cold-compile). */
+    if (version >= 1204 && !kiln__entry_is_own(job->entry)) KILN_APPEND(options, "--minimal");
     char *rest = lines->data;
     for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n"))
-        if (*line) append(options, line);
+        if (*line) KILN_APPEND(options, line);
 }
 
 static void *run_job(void *argument)
@@ -125,23 +112,26 @@ static void *run_job(void *argument)
     list_options(job, &lines, &options);
     kiln__text_add(&files, job->entry->part[PART_SOURCE].data, job->entry->part[PART_SOURCE].length);
     for (kiln__span rest = kiln__span_of(&files), name, body; kiln__next_section(&rest, &name, &body);) {
-        append(&names, terminate(name));
-        append(&texts, terminate(body));
+        KILN_APPEND(&names, terminate(name));
+        KILN_APPEND(&texts, terminate(body));
     }
 
     nvrtcProgram program = NULL;
-    kiln__text *const used[] = {&files, &lines, &names.pointers, &texts.pointers, &options.pointers};
     job->result = names.count ? NVRTC_SUCCESS : NVRTC_ERROR_INVALID_INPUT;
-    for (int i = 0; i < KILN_COUNT_OF(used); i++)
-        if (used[i]->failed) job->result = NVRTC_ERROR_OUT_OF_MEMORY;
+    if (files.failed || lines.failed || names.failed || texts.failed || options.failed)
+        job->result = NVRTC_ERROR_OUT_OF_MEMORY;
     if (job->result == NVRTC_SUCCESS)
-        job->result = job->nvrtc->CreateProgram(&program, strings(&texts)[0], strings(&names)[0], names.count - 1,
-                                                strings(&texts) + 1, strings(&names) + 1);
+        job->result = job->nvrtc->CreateProgram(&program, texts.item[0], names.item[0], names.count - 1, texts.item + 1,
+                                                names.item + 1);
     if (job->result == NVRTC_SUCCESS) {
         job->result = build(job, program, &options);
         job->nvrtc->DestroyProgram(&program);
     }
-    for (int i = 0; i < KILN_COUNT_OF(used); i++) kiln__text_free(used[i]);
+    kiln__text_free(&files);
+    kiln__text_free(&lines);
+    KILN_FREE_LIST(&names);
+    KILN_FREE_LIST(&texts);
+    KILN_FREE_LIST(&options);
     return NULL;
 }
 

@@ -52,7 +52,7 @@ int kiln__entry_cuda_major(const kiln__entry *entry)
 bool kiln__entry_is_own(const kiln__entry *entry)
 {
     kiln__span recipe = kiln__span_of(&entry->part[PART_RECIPE]), name, body;
-    return kiln__next_section(&recipe, &name, &body) && kiln__span_is(name, KILN_OWN_RECIPE);
+    return kiln__next_section(&recipe, &name, &body) && kiln__span_is(name, KILN_USER_RECIPE);
 }
 
 void kiln__entry_write(const kiln__entry *entry, kiln__text *file)

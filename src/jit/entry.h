@@ -24,8 +24,8 @@ typedef struct {
     kiln__text part[PART_COUNT];
 } kiln__entry;
 
-/* The first section of a recipe for a kernel of the user's own. */
-#define KILN_OWN_RECIPE "own"
+/* The first section of a recipe for a user's kernel. */
+#define KILN_USER_RECIPE "own"
 /* How the names start of those included files that are not kiln's. */
 #define KILN_USER_HEADER "header-"
 

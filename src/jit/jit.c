@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "base/trace.h"
 #include "cuda/library.h"
 
 #include <errno.h>
@@ -175,7 +176,7 @@ static kiln_status from_cache_or_compiler(kiln__jit *jit, int capability, kiln__
     return KILN_OK;
 }
 
-/* As a last resort, PTX will do, and so will the user's own kernel with an older kiln's headers. One of kiln's that has
+/* As a last resort, PTX will do, and so will the user's kernel with an older kiln's headers. One of kiln's that has
  * changed since would get arguments that it does not expect. Afterwards `match->entry` is good only as a flag. */
 static bool take_from_bundle(kiln__jit *jit, int capability, bool last_resort, kiln__entry *entry, kiln__match *match)
 {

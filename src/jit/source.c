@@ -1,6 +1,7 @@
 #include "jit/source.h"
 
 #include "base/file.h"
+#include "base/list.h"
 #include "jit/entry.h"
 
 #include <errno.h>
@@ -20,14 +21,8 @@ typedef struct {
 
 typedef struct {
     const kiln__search *search;
-    kiln__text files; /* of found_file */
+    KILN_LIST_OF(found_file) files;
 } gathering;
-
-static found_file *files_of(const gathering *g, size_t *count)
-{
-    *count = g->files.length / sizeof(found_file);
-    return (found_file *)g->files.data;
-}
 
 static kiln_status too_large(const char *what)
 {
@@ -96,30 +91,29 @@ static bool resolve(const kiln__search *search, const found_file *from, bool quo
 }
 
 /* The file's place in the list, to which it is added if it is new. */
-static size_t enlist(gathering *g, found_file file)
+static int enlist(gathering *g, found_file file)
 {
-    size_t count;
-    const found_file *files = files_of(g, &count);
-    for (size_t i = 1; i < count; i++)
-        if (files[i].text == file.text && strcmp(files[i].path, file.path) == 0) return i;
+    const int count = g->files.count;
+    for (int i = 1; i < count; i++)
+        if (g->files.item[i].text == file.text && strcmp(g->files.item[i].path, file.path) == 0) return i;
     file.path = strdup(file.path);
     g->files.failed |= !file.path;
-    kiln__text_add(&g->files, &file, sizeof file);
+    KILN_APPEND(&g->files, file);
     if (g->files.failed) free(file.path);
     return count;
 }
 
 /* Two files may have one name, so the compiler knows all but kiln's own by number. Bundles compare files by it, so
  * it does not depend on kiln's. */
-static void name_for_compiler(const gathering *g, size_t index, char name[64])
+static void name_for_compiler(const gathering *g, int index, char name[64])
 {
-    size_t count, number = 0;
-    const found_file *files = files_of(g, &count);
-    for (size_t i = 0; i < index; i++) number += !files[i].is_template;
-    if (index == 0 || (index < count && files[index].is_template))
+    const found_file *files = g->files.item;
+    int number = 0;
+    for (int i = 0; i < index; i++) number += !files[i].is_template;
+    if (index == 0 || (index < g->files.count && files[index].is_template))
         snprintf(name, 64, "%.63s", index == 0 ? MAIN_FILE : files[index].path);
     else
-        snprintf(name, 64, KILN_USER_HEADER "%zu.h", number);
+        snprintf(name, 64, KILN_USER_HEADER "%d.h", number);
 }
 
 /* If `line` is an #include of a file by name, finds that name with its quotes or brackets. */
@@ -163,7 +157,7 @@ static void follow_includes(gathering *g, const found_file *from, const char *te
     kiln__text_add(out, copied, strlen(copied));
 }
 
-static kiln_status add_file(gathering *g, found_file file, size_t index, kiln__text *sections)
+static kiln_status add_file(gathering *g, found_file file, int index, kiln__text *sections)
 {
     kiln__text read = {0}, clean = {0}, body = {0};
     const kiln_status status = file.text ? KILN_OK : kiln__read_source(&read, file.path);
@@ -186,14 +180,9 @@ kiln_status kiln__gather_source(kiln__text *sections, const char *source, const 
 {
     gathering g = {.search = search};
     enlist(&g, (found_file){source, (char *)(search->path ? search->path : MAIN_FILE), false});
-    kiln_status status = kiln__text_status(&g.files);
-    size_t count;
-    const found_file *files = files_of(&g, &count);
-    for (size_t i = 0; i < count && status == KILN_OK; i++) {
-        status = add_file(&g, files[i], i, sections);
-        files = files_of(&g, &count);
-    }
-    for (size_t i = 0; i < count; i++) free(files[i].path);
-    kiln__text_free(&g.files);
+    kiln_status status = KILN_LIST_STATUS(&g.files);
+    for (int i = 0; i < g.files.count && status == KILN_OK; i++) status = add_file(&g, g.files.item[i], i, sections);
+    for (int i = 0; i < g.files.count; i++) free(g.files.item[i].path);
+    KILN_FREE_LIST(&g.files);
     return status;
 }

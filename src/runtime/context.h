@@ -1,4 +1,4 @@
-/* Contexts and streams, and the way in and out of every public call that uses the driver. */
+/* The state of contexts and streams, and the way in and out of every public call that uses the driver. */
 #pragma once
 
 #include "base/system.h"
@@ -15,7 +15,7 @@ typedef struct {
     int64_t l2_bytes;
 } kiln__device;
 
-typedef struct kiln__hold kiln__hold;
+typedef struct kiln__graph_resources kiln__graph_resources;
 typedef struct kiln__staging kiln__staging;
 
 enum { KILN_KERNEL_BUCKETS = 256, KILN_SCRATCH_THREADS = 64 };
@@ -37,12 +37,12 @@ struct kiln_context {
     kiln__tuning tuning;
     atomic_uint_fast64_t memory_hits;
 
-    pthread_mutex_t lock;   /* guards the rest */
-    pthread_cond_t settled; /* a kernel has loaded or failed to */
+    pthread_mutex_t lock;      /* guards the rest */
+    pthread_cond_t load_ended; /* a kernel has loaded, or failed to */
     kiln_kernel *kernels[KILN_KERNEL_BUCKETS];
     uint64_t loaded_kernels, uses;
     kiln_stream *streams;
-    kiln__hold *holds;
+    kiln__graph_resources *graph_resources;
     kiln__staging *staging;
     kiln_context *next_closed;
 };
@@ -113,11 +113,3 @@ kiln_status kiln__leave(const char *name, kiln_status status);
     kiln__leave(__func__, !(s)                  ? KILN_BAD_ARG("the stream is NULL") \
                           : enter((s)->context) ? (work)                             \
                                                 : kiln__last_status())
-
-/* Wraps `*given`, or creates a CUstream if `given` is NULL. */
-kiln_status kiln__stream_new(kiln_context *ctx, const CUstream *given, kiln_stream **s);
-void kiln__stream_delete(kiln_stream *s);
-/* Waits for the stream; refused under capture. */
-kiln_status kiln__sync(kiln_stream *s);
-/* Later work on `later` waits for all that is now queued on `earlier`. */
-kiln_status kiln__order_streams(const kiln__driver *cu, CUstream earlier, CUstream later);

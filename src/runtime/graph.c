@@ -1,5 +1,7 @@
-/* Recording a stream's work, and replaying it. What a graph needs kept alive is in capture.c. */
+/* Recording a stream's work, and replaying it. What a graph needs kept alive is in graph_resources.c. */
 #include "runtime/capture.h"
+#include "runtime/graph_resources.h"
+#include "runtime/wait.h"
 
 #include <stdlib.h>
 
@@ -78,7 +80,7 @@ void kiln_graph_destroy(kiln_graph *graph)
     if (!graph) return;
     if (kiln__enter_to_free(graph->context)) {
         graph->context->cu.GraphExecDestroy(graph->executable);
-        kiln__reap_holds(graph->context);
+        kiln__free_unused_graph_resources(graph->context);
     }
     kiln__restore_current();
     free(graph);

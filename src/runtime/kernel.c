@@ -1,8 +1,7 @@
 #include "runtime/kernel.h"
 
-#include "base/system.h"
+#include "base/parallel.h"
 #include "runtime/capture.h"
-#include "runtime/module.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +17,7 @@ static kiln_kernel **link_to(kiln_context *ctx, const kiln__key *key)
 
 static void destroy(kiln_kernel *kernel)
 {
-    kiln__unload_module(kernel);
+    kiln__unload_module(kernel->context, &kernel->module);
     free(kernel->refusal);
     free(kernel);
 }
@@ -32,16 +31,16 @@ static bool may_be_capturing(const kiln_context *ctx)
     return capturing;
 }
 
-/* With the lock held: takes the least recently used kernel out of the table, if more than allowed have no holder. */
+/* With the lock held: takes the least recently used kernel out of the table, if too many have no reference. */
 static kiln_kernel *take_surplus(kiln_context *ctx)
 {
     kiln_kernel **oldest = NULL;
     int idle = 0;
     for (int i = 0; i < KILN_KERNEL_BUCKETS; i++)
         for (kiln_kernel **link = &ctx->kernels[i]; *link; link = &(*link)->next) {
-            if ((*link)->holders) continue;
+            if ((*link)->references) continue;
             idle++;
-            if (!oldest || (*link)->used < (*oldest)->used) oldest = link;
+            if (!oldest || (*link)->last_used < (*oldest)->last_used) oldest = link;
         }
     if (!oldest || idle < ctx->max_kernels || may_be_capturing(ctx)) return NULL;
     kiln_kernel *surplus = *oldest;
@@ -61,11 +60,21 @@ static void make_room(kiln_context *ctx)
     }
 }
 
+static kiln_status load(kiln_context *ctx, kiln_kernel *kernel)
+{
+    kiln__relax_capture(ctx);
+    make_room(ctx);
+    kiln_status status = kernel->key.describe(&kernel->key, &kernel->module.entry);
+    if (status == KILN_OK) status = kiln__load_module(ctx, &kernel->module);
+    if (status != KILN_OK) kiln__unload_module(ctx, &kernel->module);
+    return status;
+}
+
 /* With the lock held. The only failure that is remembered is the lack of a compiler, since a program that runs from
  * a bundle meets that on every call that a general kernel serves. */
 static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln__key *key)
 {
-    while (kernel->loading) pthread_cond_wait(&ctx->settled, &ctx->lock);
+    while (kernel->loading) pthread_cond_wait(&ctx->load_ended, &ctx->lock);
     if (kernel->ready) {
         atomic_fetch_add_explicit(&ctx->memory_hits, 1, memory_order_relaxed);
         return KILN_OK;
@@ -76,9 +85,7 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     kernel->loading = true;
     kernel->key.detail = key->detail;
     pthread_mutex_unlock(&ctx->lock);
-    kiln__relax_capture(ctx);
-    make_room(ctx);
-    const kiln_status status = kiln__load_module(kernel);
+    const kiln_status status = load(ctx, kernel);
     pthread_mutex_lock(&ctx->lock);
     free(kernel->refusal);
     kernel->refusal = status == KILN_ERR_NO_COMPILER && bundled ? strdup(kiln_last_error()) : NULL;
@@ -86,7 +93,7 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     kernel->loading = false;
     kernel->ready = status == KILN_OK;
     ctx->loaded_kernels += kernel->ready;
-    pthread_cond_broadcast(&ctx->settled);
+    pthread_cond_broadcast(&ctx->load_ended);
     return status;
 }
 
@@ -98,24 +105,33 @@ kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_k
         found = *link = calloc(1, sizeof *found);
         if (found) *found = (kiln_kernel){.key = *key, .context = ctx};
     }
-    if (found) found->holders++;
+    if (found) found->references++;
     const kiln_status status = found ? make_ready(ctx, found, key) : KILN_NO_HOST_MEMORY();
     pthread_mutex_unlock(&ctx->lock);
     if (status == KILN_OK)
         *kernel = found;
     else
-        kiln__hold_kernel(found, -1);
+        kiln__release_kernel(found);
     return status;
 }
 
-void kiln__hold_kernel(kiln_kernel *kernel, int change)
+static void add_references(kiln_kernel *kernel, int count)
 {
-    if (!kernel) return;
     kiln_context *ctx = kernel->context;
     pthread_mutex_lock(&ctx->lock);
-    kernel->holders += change;
-    kernel->used = ++ctx->uses;
+    kernel->references += count;
+    kernel->last_used = ++ctx->uses;
     pthread_mutex_unlock(&ctx->lock);
+}
+
+void kiln__retain_kernel(kiln_kernel *kernel)
+{
+    add_references(kernel, 1);
+}
+
+void kiln__release_kernel(kiln_kernel *kernel)
+{
+    if (kernel) add_references(kernel, -1);
 }
 
 kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key)
@@ -126,7 +142,7 @@ kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key)
     }
     kiln_kernel *before = s->kernel;
     KILN_TRY(kiln__acquire_kernel(s->context, key, &s->kernel));
-    kiln__hold_kernel(before, -1);
+    kiln__release_kernel(before);
     return KILN_OK;
 }
 
@@ -141,7 +157,7 @@ static kiln_status preload(void *argument, int index)
     kiln_kernel *kernel = NULL;
     if (!kiln__enter(job->context)) return kiln__last_status();
     const kiln_status status = kiln__acquire_kernel(job->context, &job->keys[index], &kernel);
-    kiln__hold_kernel(kernel, -1);
+    kiln__release_kernel(kernel);
     kiln__restore_current();
     return status;
 }

@@ -1,23 +1,26 @@
 #include "runtime/launch.h"
 
 #include "base/integers.h"
-#include "runtime/capture.h"
+#include "runtime/graph_resources.h"
+#include "runtime/wait.h"
 
 #include <inttypes.h>
 
 int kiln__blocks_per_sm(const kiln_kernel *kernel, int block, size_t shared_bytes)
 {
-    if (block > kernel->max_block) return 0;
-    if (shared_bytes == 0 && block % KILN_WARP == 0) return kernel->blocks_per_sm[block / KILN_WARP];
+    if (block > kernel->module.max_block) return 0;
+    if (shared_bytes == 0 && block % KILN_WARP == 0) return kernel->module.blocks_per_sm[block / KILN_WARP];
     int blocks = 0;
-    kernel->context->cu.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel->function, block, shared_bytes);
+    kernel->context->cu.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel->module.function, block,
+                                                                  shared_bytes);
     return blocks;
 }
 
 int kiln__choose_block(const kiln_kernel *kernel, int64_t threads, size_t shared_bytes)
 {
-    static const int by_preference[] = {256, 128, 512, 1024, 64, 32}; /* mul-large: they differ by under 1% */
-    int best = (int)min64(kernel->max_block, KILN_WARP), most_resident = 0;
+    /* Blocks that fill an SM alike differ by under 1%, so the order only breaks ties (bench: mul-large). */
+    static const int by_preference[] = {256, 128, 512, 1024, 64, 32};
+    int best = (int)min64(kernel->module.max_block, KILN_WARP), most_resident = 0;
     for (int i = 0; i < KILN_COUNT_OF(by_preference) && most_resident < kernel->context->device.threads_per_sm; i++) {
         const int resident = by_preference[i] * kiln__blocks_per_sm(kernel, by_preference[i], shared_bytes);
         if (resident <= most_resident) continue;
@@ -25,7 +28,8 @@ int kiln__choose_block(const kiln_kernel *kernel, int64_t threads, size_t shared
         most_resident = resident;
     }
     const int64_t sms = kernel->context->device.sm_count;
-    while (best > 2 * KILN_WARP && threads < best * (3 * sms / 4)) best /= 2; /* mul-small */
+    /* Small work ends sooner when at least three SMs in four have a block (bench: mul-small). */
+    while (best > 2 * KILN_WARP && threads < best * (3 * sms / 4)) best /= 2;
     return best;
 }
 
@@ -42,7 +46,7 @@ unsigned kiln__bounded_grid(int64_t blocks, int64_t wave, int waves)
 static bool launches_early(const kiln_stream *s)
 {
     enum { CAPTURABLE_FROM = 12030 }; /* older drivers have no graph edge for it */
-    return s->kernel->waits && s->context->dependent_launch && s->context->cu.version >= CAPTURABLE_FROM;
+    return s->kernel->module.waits && s->context->dependent_launch && s->context->cu.version >= CAPTURABLE_FROM;
 }
 
 static kiln_status enqueue(const kiln_stream *s, const kiln__launch_shape *shape, void **arguments)
@@ -50,13 +54,13 @@ static kiln_status enqueue(const kiln_stream *s, const kiln__launch_shape *shape
     const kiln__driver *cu = &s->context->cu;
     const unsigned *grid = shape->grid, *block = shape->block;
     if (!launches_early(s))
-        return KILN_CU(cu, LaunchKernel, s->kernel->function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                       shape->shared_bytes, s->cuda, arguments, NULL);
+        return KILN_CU(cu, LaunchKernel, s->kernel->module.function, grid[0], grid[1], grid[2], block[0], block[1],
+                       block[2], shape->shared_bytes, s->cuda, arguments, NULL);
     CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                .value.programmaticStreamSerializationAllowed = 1};
     const CUlaunchConfig config = {grid[0], grid[1], grid[2], block[0], block[1], block[2], shape->shared_bytes,
                                    s->cuda, &early,  1};
-    return KILN_CU(cu, LaunchKernelEx, &config, s->kernel->function, arguments, NULL);
+    return KILN_CU(cu, LaunchKernelEx, &config, s->kernel->module.function, arguments, NULL);
 }
 
 static int64_t blocks_in(const kiln__launch_shape *shape)
@@ -71,11 +75,11 @@ kiln_status kiln__launch(kiln_stream *s, const kiln__launch_shape *shape, void *
     kiln__log(&ctx->jit->logger, KILN_LOG_LAUNCHES, "%s %s: %" PRId64 " blocks of %d",
               s->options.dry_run ? "planned" : "launching", name, blocks_in(shape), kiln__block_threads(shape));
     if (!s->options.dry_run) {
-        kiln__hold *hold;
-        KILN_TRY(kiln__capture_hold(s, &hold));
-        if (hold) KILN_TRY(kiln__hold_in_graph(hold, s->kernel));
+        kiln__graph_resources *graph;
+        KILN_TRY(kiln__get_graph_resources(s, &graph));
+        if (graph) KILN_TRY(kiln__keep_for_graph(graph, s->kernel));
         KILN_TRY(kiln__named(name, enqueue(s, shape, arguments)));
-        if (ctx->check && !hold) KILN_TRY(kiln__named(name, kiln__sync(s)));
+        if (ctx->check && !graph) KILN_TRY(kiln__named(name, kiln__sync(s)));
     }
     s->last = *shape;
     return KILN_OK;
@@ -108,12 +112,12 @@ static kiln_status get_last(const kiln_stream *s, kiln_launch_info *info)
     const int block = kiln__block_threads(&s->last);
     const int blocks_per_sm = kiln__blocks_per_sm(s->kernel, block, s->last.shared_bytes);
     *info = (kiln_launch_info){.kernel = kiln__kernel_name(s->kernel),
-                               .cache_file = s->kernel->cache_file,
+                               .cache_file = s->kernel->module.cache_file,
                                .grid = blocks_in(&s->last),
                                .width = s->last.width,
                                .block = block,
                                .blocks_per_sm = blocks_per_sm,
-                               .registers = s->kernel->registers,
+                               .registers = s->kernel->module.registers,
                                .occupancy = (double)blocks_per_sm * block / device->threads_per_sm,
                                .waves = (double)blocks_in(&s->last) / blocks_per_sm / device->sm_count,
                                .dependent_launch = launches_early(s)};

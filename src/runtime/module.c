@@ -1,6 +1,7 @@
 #include "runtime/module.h"
 
 #include "base/integers.h"
+#include "base/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,76 +22,66 @@ static kiln_status load_image(const kiln__driver *cu, const kiln__entry *entry, 
                      cu->version / 1000, cu->version % 1000 / 10, kiln__part_text(entry, PART_COMPILER));
 }
 
-static kiln_status learn_resources(const kiln__driver *cu, kiln_kernel *kernel)
+static kiln_status learn_resources(const kiln__driver *cu, kiln__module *module)
 {
     const struct {
         CUfunction_attribute attribute;
         int *value;
-    } facts[] = {{CU_FUNC_ATTRIBUTE_NUM_REGS, &kernel->registers},
-                 {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, &kernel->local_bytes},
-                 {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &kernel->shared_bytes},
-                 {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &kernel->max_block}};
+    } facts[] = {{CU_FUNC_ATTRIBUTE_NUM_REGS, &module->registers},
+                 {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, &module->local_bytes},
+                 {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &module->shared_bytes},
+                 {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &module->max_block}};
     for (int i = 0; i < KILN_COUNT_OF(facts); i++)
-        KILN_TRY(KILN_CU(cu, FuncGetAttribute, facts[i].value, facts[i].attribute, kernel->function));
-    for (int block = KILN_WARP; block <= min64(kernel->max_block, KILN_MAX_BLOCK); block += KILN_WARP) {
+        KILN_TRY(KILN_CU(cu, FuncGetAttribute, facts[i].value, facts[i].attribute, module->function));
+    for (int block = KILN_WARP; block <= min64(module->max_block, KILN_MAX_BLOCK); block += KILN_WARP) {
         int blocks = 0;
-        KILN_TRY(KILN_CU(cu, OccupancyMaxActiveBlocksPerMultiprocessor, &blocks, kernel->function, block, 0));
-        kernel->blocks_per_sm[block / KILN_WARP] = (uint8_t)min64(blocks, UINT8_MAX);
+        KILN_TRY(KILN_CU(cu, OccupancyMaxActiveBlocksPerMultiprocessor, &blocks, module->function, block, 0));
+        module->blocks_per_sm[block / KILN_WARP] = (uint8_t)min64(blocks, UINT8_MAX);
     }
     return KILN_OK;
 }
 
 /* The user's kernel may take all the shared memory that the device has, and its arguments are checked. */
-static kiln_status prepare_own(const kiln_context *ctx, kiln_kernel *kernel)
+static kiln_status prepare_user_kernel(const kiln_context *ctx, kiln__module *module)
 {
     const kiln__driver *cu = &ctx->cu;
-    KILN_TRY(KILN_CU(cu, FuncSetAttribute, kernel->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                     ctx->max_shared_bytes - kernel->shared_bytes));
+    KILN_TRY(KILN_CU(cu, FuncSetAttribute, module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                     ctx->max_shared_bytes - module->shared_bytes));
     for (size_t i = 0; cu->FuncGetParamInfo; i++) {
         size_t offset, bytes;
-        const CUresult result = cu->FuncGetParamInfo(kernel->function, i, &offset, &bytes);
+        const CUresult result = cu->FuncGetParamInfo(module->function, i, &offset, &bytes);
         if (result == CUDA_ERROR_INVALID_VALUE) break; /* there are no more */
         KILN_TRY(kiln__driver_status(cu, "cuFuncGetParamInfo", result));
-        kiln__text_add(&kernel->argument_bytes, &bytes, sizeof bytes);
+        KILN_APPEND(&module->argument_bytes, bytes);
     }
-    return kiln__text_status(&kernel->argument_bytes);
+    return KILN_LIST_STATUS(&module->argument_bytes);
 }
 
-static kiln_status load(kiln_kernel *kernel)
+kiln_status kiln__load_module(const kiln_context *ctx, kiln__module *module)
 {
-    const kiln_context *ctx = kernel->context;
-    kiln__entry *entry = &kernel->entry;
+    kiln__entry *entry = &module->entry;
     char path[PATH_MAX];
-    KILN_TRY(kernel->key.describe(&kernel->key, entry));
     KILN_TRY(kiln__jit_get(ctx->jit, ctx->device.capability, entry, path));
-    kernel->cache_file = strdup(path);
-    if (!kernel->cache_file) return KILN_NO_HOST_MEMORY();
-    KILN_TRY(KILN_IN_RANGE("kiln: load", load_image(&ctx->cu, entry, &kernel->module)));
+    module->cache_file = strdup(path);
+    if (!module->cache_file) return KILN_NO_HOST_MEMORY();
+    KILN_TRY(KILN_IN_RANGE("kiln: load", load_image(&ctx->cu, entry, &module->cuda)));
     KILN_TRY(
-        KILN_CU(&ctx->cu, ModuleGetFunction, &kernel->function, kernel->module, kiln__part_text(entry, PART_SYMBOL)));
-    KILN_TRY(learn_resources(&ctx->cu, kernel));
+        KILN_CU(&ctx->cu, ModuleGetFunction, &module->function, module->cuda, kiln__part_text(entry, PART_SYMBOL)));
+    KILN_TRY(learn_resources(&ctx->cu, module));
     kiln__text_free(&entry->part[PART_CUBIN]);
-    if (kiln__entry_is_own(entry)) return prepare_own(ctx, kernel);
+    if (kiln__entry_is_own(entry)) return prepare_user_kernel(ctx, module);
 
-    kernel->waits = kiln__entry_arch(entry) >= DEPENDENT_LAUNCH_ARCH;
+    module->waits = kiln__entry_arch(entry) >= DEPENDENT_LAUNCH_ARCH;
     for (int part = PART_NAME + 1; part < PART_COUNT; part++) kiln__text_free(&entry->part[part]);
     return KILN_OK;
 }
 
-kiln_status kiln__load_module(kiln_kernel *kernel)
-{
-    const kiln_status status = load(kernel);
-    if (status != KILN_OK) kiln__unload_module(kernel);
-    return status;
-}
-
 /* The driver waits for launches of the module that are still queued. */
-void kiln__unload_module(kiln_kernel *kernel)
+void kiln__unload_module(const kiln_context *ctx, kiln__module *module)
 {
-    if (kernel->module) kernel->context->cu.ModuleUnload(kernel->module);
-    kiln__entry_free(&kernel->entry);
-    kiln__text_free(&kernel->argument_bytes);
-    free(kernel->cache_file);
-    kernel->module = NULL;
-    kernel->cache_file = NULL;
+    if (module->cuda) ctx->cu.ModuleUnload(module->cuda);
+    kiln__entry_free(&module->entry);
+    KILN_FREE_LIST(&module->argument_bytes);
+    free(module->cache_file);
+    *module = (kiln__module){0};
 }

@@ -1,8 +1,23 @@
-/* Hands one compiled kernel to the driver, and learns its facts. */
+/* One compiled kernel in the driver's hands, and its facts. */
 #pragma once
 
-#include "runtime/kernel.h"
+#include "base/list.h"
+#include "runtime/context.h"
 
-/* Fills the part of `kernel` that is fixed once it is ready, from its key. On failure that part stays zero. */
-kiln_status kiln__load_module(kiln_kernel *kernel);
-void kiln__unload_module(kiln_kernel *kernel);
+enum { KILN_WARP = 32, KILN_MAX_BLOCK = 1024 };
+
+typedef struct {
+    kiln__entry entry; /* once loaded: the name, and for a user's kernel all the text */
+    char *cache_file;
+    CUmodule cuda;
+    CUfunction function;
+    bool waits; /* compiled with the wait that makes a dependent launch safe */
+    int registers, local_bytes, shared_bytes, max_block;
+    KILN_LIST_OF(size_t) argument_bytes; /* of each parameter of a user's kernel, if the driver can tell */
+    uint8_t blocks_per_sm[KILN_MAX_BLOCK / KILN_WARP + 1]; /* by the warps in a block, with no dynamic shared memory */
+} kiln__module;
+
+/* Finds or compiles the kernel that the inputs of `module->entry` describe, and fills in the rest. */
+kiln_status kiln__load_module(const kiln_context *ctx, kiln__module *module);
+/* Leaves it zeroed. It takes one that failed to load. */
+void kiln__unload_module(const kiln_context *ctx, kiln__module *module);

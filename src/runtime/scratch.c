@@ -1,6 +1,6 @@
 #include "runtime/scratch.h"
 
-#include "runtime/capture.h"
+#include "runtime/graph_resources.h"
 
 #include <string.h>
 
@@ -29,7 +29,7 @@ static CUdeviceptr *slot_in(kiln_stream *s)
 {
     const uint64_t thread = kiln__stream_thread(s);
     size_t i = 0;
-    while (s->scratch[i].thread != thread && i < KILN_SCRATCH_THREADS - 1) i++;
+    while (i < KILN_SCRATCH_THREADS - 1 && s->scratch[i].thread != thread) i++;
     kiln__thread_scratch mine = s->scratch[i];
     if (mine.thread != thread) {
         kiln__relax_capture(s->context);
@@ -43,9 +43,9 @@ static CUdeviceptr *slot_in(kiln_stream *s)
 
 kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts)
 {
-    kiln__hold *hold;
-    KILN_TRY(kiln__capture_hold(s, &hold));
-    CUdeviceptr *scratch = hold ? &hold->scratch : slot_in(s);
+    kiln__graph_resources *graph;
+    KILN_TRY(kiln__get_graph_resources(s, &graph));
+    CUdeviceptr *scratch = graph ? &graph->scratch : slot_in(s);
     if (!*scratch) {
         kiln__relax_capture(s->context);
         KILN_TRY(allocate_scratch(&s->context->cu, scratch));

@@ -1,7 +1,8 @@
 #include "runtime/staging.h"
 
 #include "base/integers.h"
-#include "base/system.h"
+#include "base/parallel.h"
+#include "runtime/wait.h"
 
 #include <stdlib.h>
 #include <string.h>

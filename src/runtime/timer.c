@@ -1,5 +1,5 @@
+/* Timing the GPU between two points of a stream. */
 #include "runtime/capture.h"
-#include "runtime/context.h"
 
 #include <stdlib.h>
 

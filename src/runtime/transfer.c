@@ -1,7 +1,9 @@
 /* The public copies: checks, and the choice between the direct and the staged way. */
+#include "base/trace.h"
 #include "runtime/capture.h"
 #include "runtime/pointer.h"
 #include "runtime/staging.h"
+#include "runtime/wait.h"
 
 /* Below this, waking the threads costs more than they gain. */
 enum { STAGED_FROM_BYTES = 4 << 20 };

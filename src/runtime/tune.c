@@ -1,5 +1,6 @@
-/* Tuning the user's own kernels. It uses the public calls, as the user's callbacks do. */
-#include "base/system.h"
+/* Tuning the user's kernels. It uses the public calls, as the user's callbacks do. */
+#include "base/list.h"
+#include "base/parallel.h"
 #include "runtime/context.h"
 #include "runtime/race.h"
 
@@ -54,18 +55,17 @@ static void values_of(const kiln_tune_desc *desc, int candidate, int *values)
 static kiln_status create_with(kiln_context *ctx, const kiln_tune_desc *desc, const int *values, kiln_kernel **kernel)
 {
     char macros[KILN_MAX_TUNE_PARAMS][KILN_TUNING_NAME_BYTES + 16];
-    kiln__text list = {0};
-    for (const char *const *define = desc->kernel->defines; define && *define; define++)
-        kiln__text_add(&list, define, sizeof *define);
-    for (int k = 0; k <= desc->param_count; k++) {
-        const char *macro = k < desc->param_count ? macros[k] : NULL;
-        if (macro) snprintf(macros[k], sizeof macros[k], "%s=%d", desc->params[k].name, values[k]);
-        kiln__text_add(&list, &macro, sizeof macro);
+    KILN_LIST_OF(const char *) defines = {0};
+    for (const char *const *define = desc->kernel->defines; define && *define; define++) KILN_APPEND(&defines, *define);
+    for (int k = 0; k < desc->param_count; k++) {
+        snprintf(macros[k], sizeof macros[k], "%s=%d", desc->params[k].name, values[k]);
+        KILN_APPEND(&defines, macros[k]);
     }
+    KILN_APPEND(&defines, NULL);
     kiln_kernel_desc variant = *desc->kernel;
-    variant.defines = (const char *const *)list.data;
-    const kiln_status status = list.failed ? KILN_NO_HOST_MEMORY() : kiln_kernel_create(ctx, &variant, kernel);
-    kiln__text_free(&list);
+    variant.defines = defines.item;
+    const kiln_status status = defines.failed ? KILN_NO_HOST_MEMORY() : kiln_kernel_create(ctx, &variant, kernel);
+    KILN_FREE_LIST(&defines);
     return status;
 }
 

@@ -1,5 +1,6 @@
 /* NVRTC's calls, served by the host's C++ compiler. A program has one name expression. */
 #include "cuda/library.h"
+#include "sim/folder.h"
 #include "sim/image.h"
 #include "sim/rewrite.h"
 #include "sim/sim.h"

@@ -1,11 +1,7 @@
 #include "sim/image.h"
 
-#include <dirent.h>
 #include <elf.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* They are the functions' static variables that start as zero. */
 void sim_visit_shared(const char *library, void (*visit)(void *user, size_t offset, size_t bytes), void *user)
@@ -21,32 +17,4 @@ void sim_visit_shared(const char *library, void (*visit)(void *user, size_t offs
                 visit(user, symbols[i].st_value, symbols[i].st_size);
         }
     }
-}
-
-bool sim_make_folder(char *path, size_t path_bytes)
-{
-    const char *const places[] = {getenv("TMPDIR"), "/tmp"};
-    for (int i = 0; i < 2; i++)
-        if (places[i] && *places[i] == '/' &&
-            snprintf(path, path_bytes, "%s/kiln-sim-XXXXXX", places[i]) < (int)path_bytes && mkdtemp(path))
-            return true;
-    return false;
-}
-
-bool sim_write_file(const char *path, const void *data, size_t bytes)
-{
-    FILE *file = fopen(path, "we");
-    if (!file) return false;
-    const bool written = fwrite(data, 1, bytes, file) == bytes;
-    return fclose(file) == 0 && written;
-}
-
-void sim_remove_folder(const char *path)
-{
-    DIR *folder = opendir(path);
-    if (!folder) return;
-    for (const struct dirent *file = readdir(folder); file; file = readdir(folder))
-        unlinkat(dirfd(folder), file->d_name, 0);
-    closedir(folder);
-    rmdir(path);
 }

@@ -1,4 +1,5 @@
 /* Simulated modules, and their launches. A module has one kernel, and is its own CUfunction. */
+#include "sim/folder.h"
 #include "sim/image.h"
 #include "sim/sim.h"
 

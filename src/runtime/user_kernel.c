@@ -1,6 +1,6 @@
-/* Creating and launching the user's own kernels. */
-#include "jit/own.h"
+/* Creating and launching the user's kernels. */
 #include "base/integers.h"
+#include "jit/user_source.h"
 #include "runtime/launch.h"
 
 #include <inttypes.h>
@@ -18,7 +18,7 @@ static kiln_status create(kiln_context *ctx, const kiln_kernel_desc *desc, kiln_
     KILN_REQUIRE(kernel);
     *kernel = NULL;
     kiln__entry entry = {0};
-    kiln_status status = kiln__describe_own(desc, ctx->jit->toolkit, &entry);
+    kiln_status status = kiln__describe_user_kernel(desc, ctx->jit->toolkit, &entry);
     const kiln__key key = {.describe = copy_description, .hash = kiln__entry_hash(&entry), .detail = &entry};
     if (status == KILN_OK) status = kiln__acquire_kernel(ctx, &key, kernel);
     kiln__entry_free(&entry);
@@ -29,13 +29,13 @@ static kiln_status get_info(const kiln_kernel *kernel, kiln_kernel_info *info)
 {
     KILN_REQUIRE(info);
     const int block = kiln__choose_block(kernel, INT32_MAX, 0), blocks_per_sm = kiln__blocks_per_sm(kernel, block, 0);
-    *info = (kiln_kernel_info){.source = kiln__part_text(&kernel->entry, PART_SOURCE),
-                               .ptx = kiln__part_text(&kernel->entry, PART_PTX),
-                               .log = kiln__part_text(&kernel->entry, PART_LOG),
-                               .registers = kernel->registers,
-                               .local_bytes = kernel->local_bytes,
-                               .shared_bytes = kernel->shared_bytes,
-                               .max_block = kernel->max_block,
+    *info = (kiln_kernel_info){.source = kiln__part_text(&kernel->module.entry, PART_SOURCE),
+                               .ptx = kiln__part_text(&kernel->module.entry, PART_PTX),
+                               .log = kiln__part_text(&kernel->module.entry, PART_LOG),
+                               .registers = kernel->module.registers,
+                               .local_bytes = kernel->module.local_bytes,
+                               .shared_bytes = kernel->module.shared_bytes,
+                               .max_block = kernel->module.max_block,
                                .block = block,
                                .blocks_per_sm = blocks_per_sm,
                                .occupancy = (double)blocks_per_sm * block / kernel->context->device.threads_per_sm};
@@ -46,12 +46,11 @@ static kiln_status check_arguments(const kiln_kernel *kernel, int count, const k
 {
     const char *name = kiln__kernel_name(kernel);
     const bool known = kernel->context->cu.FuncGetParamInfo != NULL;
-    const size_t *bytes = (const size_t *)kernel->argument_bytes.data,
-                 taken = kernel->argument_bytes.length / sizeof *bytes;
+    const size_t *bytes = kernel->module.argument_bytes.item;
+    const int taken = kernel->module.argument_bytes.count;
     if (count < 0 || count > MAX_ARGUMENTS)
         return KILN_BAD_ARG("`count` is %d; give 0 to %d arguments", count, MAX_ARGUMENTS);
-    if (known && (size_t)count != taken)
-        return KILN_BAD_ARG("%s takes %zu arguments, but %d were given", name, taken, count);
+    if (known && count != taken) return KILN_BAD_ARG("%s takes %d arguments, but %d were given", name, taken, count);
     if (count) KILN_REQUIRE(args);
     for (int i = 0; i < count; i++) {
         if (!args[i].value) return KILN_BAD_ARG("args[%d].value is NULL; it must point at the argument", i);
@@ -85,15 +84,16 @@ static kiln_status take_shape(const kiln_kernel *kernel, const kiln_grid *grid, 
                             ", grid[0] %d and waves %d; give threads or a grid, and nothing negative",
                             grid->threads, grid->grid[0], grid->waves);
     if (grid->grid[0] && !grid->block[0]) return KILN_BAD_ARG("grid[0] is set, so block[0] must be too");
-    if (grid->shared_bytes > (size_t)(most_shared - kernel->shared_bytes))
+    if (grid->shared_bytes > (size_t)(most_shared - kernel->module.shared_bytes))
         return KILN_BAD_ARG("%s asks for %zu bytes of dynamic shared memory besides %d static, but a block of this "
                             "device has at most %d; work in smaller tiles",
-                            name, grid->shared_bytes, kernel->shared_bytes, most_shared);
+                            name, grid->shared_bytes, kernel->module.shared_bytes, most_shared);
     shape->shared_bytes = (unsigned)grid->shared_bytes;
     if (!grid->block[0]) shape->block[0] = (unsigned)kiln__choose_block(kernel, grid->threads, grid->shared_bytes);
     const int block = kiln__block_threads(shape);
-    if (block > kernel->max_block)
-        return KILN_BAD_ARG("the block has %d threads, but %s can have at most %d", block, name, kernel->max_block);
+    if (block > kernel->module.max_block)
+        return KILN_BAD_ARG("the block has %d threads, but %s can have at most %d", block, name,
+                            kernel->module.max_block);
     if (grid->grid[0]) return KILN_OK;
 
     const int64_t blocks = grid->threads ? (grid->threads - 1) / shape->block[0] + 1 : 0;
@@ -128,7 +128,7 @@ kiln_status kiln_kernel_create(kiln_context *ctx, const kiln_kernel_desc *desc, 
 
 void kiln_kernel_destroy(kiln_kernel *kernel)
 {
-    if (kernel && !kiln__is_forked(kernel->context)) kiln__hold_kernel(kernel, -1);
+    if (kernel && !kiln__is_forked(kernel->context)) kiln__release_kernel(kernel);
 }
 
 kiln_status kiln_get_kernel_info(kiln_kernel *kernel, kiln_kernel_info *info)

@@ -1,4 +1,4 @@
-#include "jit/own.h"
+#include "jit/user_source.h"
 
 #include "jit/source.h"
 
@@ -40,8 +40,7 @@ static void add_clean_section(kiln__text *recipe, const char *name, const char *
     kiln__text_free(&clean);
 }
 
-/* The defines go at the head of the source. As options they would reach NVRTC's own header too, which T=float breaks.
- */
+/* The defines head the source. As options they would also reach NVRTC's built-in header, which T=float breaks. */
 static kiln_status gather(const kiln_kernel_desc *desc, const char *source, const char *toolkit, kiln__text *sections)
 {
     kiln__text whole = {0};
@@ -64,7 +63,7 @@ static kiln_status describe(const kiln_kernel_desc *desc, const char *source, co
     kiln__text_format(&entry->part[PART_NAME], "%s", desc->name);
     for (const char *const *option = desc->options; option && *option; option++) KILN_TRY(add_option(options, *option));
 
-    kiln__add_string_section(recipe, KILN_OWN_RECIPE, desc->name);
+    kiln__add_string_section(recipe, KILN_USER_RECIPE, desc->name);
     kiln__add_section(recipe, "options", kiln__span_of(options));
     for (const char *const *define = desc->defines; define && *define; define++) {
         KILN_TRY(check_line("define", *define));
@@ -81,7 +80,7 @@ static kiln_status describe(const kiln_kernel_desc *desc, const char *source, co
     return kiln__entry_status(entry);
 }
 
-kiln_status kiln__describe_own(const kiln_kernel_desc *desc, const char *toolkit, kiln__entry *entry)
+kiln_status kiln__describe_user_kernel(const kiln_kernel_desc *desc, const char *toolkit, kiln__entry *entry)
 {
     KILN_REQUIRE(desc);
     KILN_TRY(kiln__check_reserved("desc", desc->reserved, sizeof desc->reserved));

@@ -1,7 +1,0 @@
-/* The user's own kernels. */
-#pragma once
-
-#include "jit/entry.h"
-
-/* Fills the inputs of an entry. `toolkit` is the toolkit's include folder, or "". It needs no GPU. */
-kiln_status kiln__describe_own(const kiln_kernel_desc *desc, const char *toolkit, kiln__entry *entry);
