@@ -286,13 +286,12 @@ static CUresult count_push(CUcontext context)
 
 static CUresult count_unload(CUmodule module)
 {
-    (void)module;
     touches++;
-    return CUDA_SUCCESS;
+    return ctx->cu.ModuleUnload(module);
 }
 
 /* Closes a context of kiln's on the current CUcontext while a graph needs its kernel, and then destroys the graph.
- * From then on, the calls that kiln makes for that context are only counted. */
+ * From then on, it counts the calls that kiln makes for that context. */
 static void close_before_the_graph(CUcontext cuda)
 {
     const kiln__driver *cu = &ctx->cu;
