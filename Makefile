@@ -15,11 +15,11 @@ SONAME := libkiln.so.0
 FIND := -isystem $(DEPS)/include -isystem $(CUDA_HOME)/include
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 PUBLIC_FLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) $(CPPFLAGS)
-OWN_FLAGS = $(PUBLIC_FLAGS) -Isrc $(FIND) $(if $(wildcard $(CUDA_HOME)/include/nvtx3/nvToolsExt.h),-DKILN_HAVE_NVTX)
+OWN_FLAGS = $(PUBLIC_FLAGS) -Isrc -Ikernels_src $(FIND) $(if $(wildcard $(CUDA_HOME)/include/nvtx3/nvToolsExt.h),-DKILN_HAVE_NVTX)
 LIBS := -pthread -ldl
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
-LIB_OBJECTS := $(call objects,$(addsuffix /*.c,src/base src/cuda src/jit src/runtime src/ops)) $(BUILD)/obj/templates.o
+LIB_OBJECTS := $(call objects,$(addsuffix /*.c,$(filter-out src/cli src/sim,$(patsubst %/,%,$(wildcard src/*/))))) $(BUILD)/obj/templates.o
 SIM_OBJECTS := $(call objects,src/sim/*.c) $(BUILD)/obj/sim_headers.o
 SAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out samples/mpi_%,$(wildcard samples/*.c)))
 MPI_SAMPLES := $(if $(shell command -v $(MPICC)),$(patsubst %.c,$(BUILD)/%,$(wildcard samples/mpi_*.c)))
@@ -72,9 +72,9 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/obj/headers-found
 $(BUILD)/obj/%.o: $(BUILD)/obj/%.c
 	$(COMPILE)
 
-# enqueue: gcc clears small structs with `rep stos`, which is slow to start.
+# gcc clears small structs with `rep stos`, which is slow to start (bench: enqueue).
 QUICK_CLEARS := -mmemset-strategy=unrolled_loop:256:noalign,libcall:-1:noalign
-$(BUILD)/obj/src/ops/%.o: LAST_FLAGS := $(shell $(CC) $(QUICK_CLEARS) -E -x c /dev/null >/dev/null 2>&1 && echo $(QUICK_CLEARS))
+$(foreach folder,array program families fuse ops,$(BUILD)/obj/src/$(folder)/%.o): LAST_FLAGS := $(shell $(CC) $(QUICK_CLEARS) -E -x c /dev/null >/dev/null 2>&1 && echo $(QUICK_CLEARS))
 
 # The sanitizers cannot follow a switch of stacks.
 $(BUILD)/obj/src/sim/threads.o $(BUILD)/obj/src/sim/fiber.o: LAST_FLAGS = -fno-sanitize=all -fcf-protection=none

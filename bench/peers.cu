@@ -68,10 +68,10 @@ template <class Op, class Out> static void sum_of_pairs(Out *out, float *a, floa
                                              cuda::std::plus<Out>(), OfPair<Op, Out>(), Out(0), stream));
 }
 
-static __global__ void multiply(float *out, const float *a, const float *b, int n)
+template <class Op> static __global__ void elementwise(float *out, const float *a, const float *b, int n)
 {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) out[i] = a[i] * b[i];
+    if (i < n) out[i] = Op()(a[i], b[i]);
 }
 
 static double now_us()
@@ -158,20 +158,25 @@ void driver_upload(CUdeviceptr device, const void *host, size_t bytes)
     CHECK(cuMemcpyHtoD(device, host, bytes));
 }
 
-// By kiln_mul on `s`, or else by cuLaunchKernel. There are too few calls to fill the driver's queue.
+// By kiln on `s`, or else by cuLaunchKernel. It goes round four operations, as a program would, and ends on the
+// product. There are too few calls to fill the driver's queue.
 double enqueue_us(kiln_stream *s, float *out, float *a, float *b, int n)
 {
     const int calls = 200;
-    CUfunction function;
+    const decltype(&kiln_add) operations[] = {kiln_add, kiln_sub, kiln_div, kiln_mul};
+    const decltype(&elementwise<Times>) kernels[] = {elementwise<cuda::std::plus<>>, elementwise<cuda::std::minus<>>,
+                                                     elementwise<cuda::std::divides<>>, elementwise<Times>};
+    CUfunction functions[4];
     void *arguments[] = {&out, &a, &b, &n};
-    CHECK(cudaGetFuncBySymbol(&function, (const void *)multiply));
+    for (int k = 0; k < 4; k++) CHECK(cudaGetFuncBySymbol(&functions[k], (const void *)kernels[k]));
     CHECK(cudaStreamSynchronize(stream));
     const double start = now_us();
     for (int i = 0; i < calls; i++)
         if (s)
-            CHECK(kiln_mul(s, kiln_vector(out, KILN_F32, n), kiln_vector(a, KILN_F32, n), kiln_vector(b, KILN_F32, n)));
+            CHECK(operations[i % 4](s, kiln_vector(out, KILN_F32, n), kiln_vector(a, KILN_F32, n),
+                                    kiln_vector(b, KILN_F32, n)));
         else
-            CHECK(cuLaunchKernel(function, (n + 255) / 256, 1, 1, 256, 1, 1, 0, stream, arguments, nullptr));
+            CHECK(cuLaunchKernel(functions[i % 4], (n + 255) / 256, 1, 1, 256, 1, 1, 0, stream, arguments, nullptr));
     return (now_us() - start) / calls;
 }
 

@@ -237,6 +237,9 @@ KILN_API kiln_array kiln_broadcast(kiln_array a, int ndim, const int64_t *shape)
 KILN_API kiln_array kiln_scalar(double value);
 KILN_API kiln_array kiln_int(int64_t value);
 KILN_API kiln_array kiln_uint(uint64_t value);
+/* The scalar as type `t`, and no longer weak: it promotes as an array of `t` does. A float type rounds it, and an
+ * integer type must hold it exactly. Use it for positions, seeds and scales: kiln_typed(kiln_int(pos), KILN_I64). */
+KILN_API kiln_array kiln_typed(kiln_array scalar, kiln_dtype t);
 
 /* ---- Element-wise operations (docs/operations.md) ----
  *
@@ -296,12 +299,13 @@ typedef enum {
     KILN_COMBINE = 11, /* kiln_apply_reduce only: the expression's own `combine` and `identity` */
 } kiln_reduction;
 
-/* A set of axes: KILN_AXIS(0) | KILN_AXIS(-1) is the first and the last. */
+/* A set of axes: KILN_AXIS(0) | KILN_AXIS(-1) is the first and the last. Never pass a plain number for one: 1 is
+ * KILN_AXIS(0), and not NumPy's axis 1. */
 #define KILN_AXIS(k) (1u << (31 & (k)))
 #define KILN_ALL_AXES 0xFFFFFFFFu
 
 /* `out` drops the reduced axes or keeps them as 1; a single result fits any `out` of one element. One launch, and
- * the same bits each time. */
+ * the same bits each time. `axes` is made with KILN_AXIS, and is no position. */
 KILN_API kiln_status kiln_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, kiln_array a, unsigned axes);
 /* Wait for the one element of `a`, and convert it. kiln_read_int refuses a float, and a value that does not fit. */
 KILN_API kiln_status kiln_read(kiln_stream *s, double *value, kiln_array a);

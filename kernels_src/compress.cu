@@ -6,54 +6,46 @@
 
 namespace kiln {
 
-struct Queue {
-    i64 first_tile; // earlier launches did the tiles before it, and left their total in *count
-    u32 *ticket;
-    u64 *progress; // for each tile of this launch; zero at first
-    i64 *count;
-    char *out;
-    i64 stride, capacity;
-    int ahead; // each block prefetches the tile this far past its own
-};
+using CompressArgs = kiln__compress_args;
 
 // What a tile has published, in the top bits of its progress: how many it keeps, or how many all up to it keep.
-constexpr u64 OWN = 1ull << 62, UP_TO = 2 * OWN;
+constexpr u64 IN_TILE = 1ull << 62, UP_TO = 2 * IN_TILE;
 
 // One warp calls this. It returns how many the earlier tiles keep.
-__device__ inline i64 look_back(const Queue &queue, int tile, int own)
+__device__ inline i64 look_back(const CompressArgs &args, int tile, int kept)
 {
-    volatile u64 *progress = queue.progress;
+    volatile u64 *progress = args.progress;
     const int lane = threadIdx.x % 32;
-    i64 before = tile == 0 && queue.first_tile > 0 ? *queue.count : 0;
-    if (tile > 0 && lane == 0) progress[tile] = OWN | own;
+    i64 before = tile == 0 && args.first_tile > 0 ? *args.count : 0;
+    if (tile > 0 && lane == 0) progress[tile] = IN_TILE | kept;
     for (int nearest = tile - 1; nearest >= 0; nearest -= 32) {
         u64 seen = nearest - lane < 0 ? UP_TO : 0;
         while (__any_sync(full_warp, seen == 0))
             if (seen == 0) seen = progress[nearest - lane];
         const u32 complete = __ballot_sync(full_warp, seen >= UP_TO);
-        before += warp_sum(complete & ((1u << lane) - 1) ? 0 : (i64)(seen % OWN));
+        before += warp_sum(complete & ((1u << lane) - 1) ? 0 : (i64)(seen % IN_TILE));
         if (complete) break;
     }
     __syncwarp(); // all have read *count
-    if (lane == 0) progress[tile] = UP_TO | (before + own);
-    if (lane == 0 && tile == gridDim.x - 1) *queue.count = before + own;
+    if (lane == 0) progress[tile] = UP_TO | (before + kept);
+    if (lane == 0 && tile == gridDim.x - 1) *args.count = before + kept;
     return before;
 }
 
 // Moves what this warp keeps to the start of `run`, and returns how many that is.
 template <class Op, int WIDTH, class T, int UNROLL, int RANK, class Source, class... Of>
-__device__ inline int gather(T *run, const Spot<RANK> (&spot)[UNROLL], Holder<Source, UNROLL> source,
+__device__ inline int gather(T *run, const Position<RANK> (&pos)[UNROLL], Holder<Source, UNROLL> source,
                              Holder<Of, UNROLL>... holder)
 {
-    load_all(spot, source, holder...);
+    load_all(pos, source, holder...);
     int total = 0;
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
         u32 kept = 0;
-        if (spot[u].any())
+        if (pos[u].any())
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) kept |= (u32)(Op::value(source.get(u, i), holder.get(u, i)...) != 0) << i;
-        kept &= (1u << spot[u].end) - 1 & ~0u << spot[u].first;
+        kept &= (1u << pos[u].end) - 1 & ~0u << pos[u].first;
 
         int at = total; // a scan of the lanes' counts, one binary digit at a time
 #pragma unroll
@@ -70,7 +62,7 @@ __device__ inline int gather(T *run, const Spot<RANK> (&spot)[UNROLL], Holder<So
 }
 
 template <class Op, class T, int WIDTH, int UNROLL, int BLOCK, int RANK, class... Of>
-__device__ inline void compress(const Queue &queue, const Axes<RANK> &axes, const Of &...operand)
+__device__ inline void compress(const CompressArgs &args, const Axes<RANK> &axes, const Of &...operand)
 {
     constexpr int WARPS = BLOCK / 32;
     __shared__ T runs[WARPS][32 * UNROLL * WIDTH];
@@ -79,42 +71,42 @@ __device__ inline void compress(const Queue &queue, const Axes<RANK> &axes, cons
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
 
     const auto place = [&](i64 tile, int u) {
-        Spot<RANK> spot;
-        const i64 pack = (((queue.first_tile + tile) * WARPS + warp) * UNROLL + u) * 32 + lane;
-        const u32 phase = axes.locate(pack, spot.at);
-        spot.template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pack < axes.count, axes.length, phase);
-        return spot;
+        Position<RANK> pos;
+        const i64 pack = (((args.first_tile + tile) * WARPS + warp) * UNROLL + u) * 32 + lane;
+        const u32 phase = axes.locate(pack, pos.at);
+        pos.template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pack < axes.count, axes.length, phase);
+        return pos;
     };
 
     // A tile that is late holds up all those after it, so it should find its data in the L2.
     wait_for_previous_kernel();
     u32 drawn = 0;
-    if (threadIdx.x == 0) drawn = atomicInc(queue.ticket, gridDim.x - 1);
+    if (threadIdx.x == 0) drawn = atomicInc(args.ticket, gridDim.x - 1);
 
 #pragma unroll
-    for (int u = 0; u < UNROLL; u++) (operand.prefetch(place(blockIdx.x + queue.ahead, u)), ...);
+    for (int u = 0; u < UNROLL; u++) (operand.prefetch(place(blockIdx.x + args.ahead, u)), ...);
     if (threadIdx.x == 0) ticket = drawn;
     __syncthreads();
 
-    Spot<RANK> spot[UNROLL];
+    Position<RANK> pos[UNROLL];
 #pragma unroll
-    for (int u = 0; u < UNROLL; u++) spot[u] = place(ticket, u);
-    const int kept = gather<Op, WIDTH>(runs[warp], spot, Holder<Of, UNROLL>{operand}...);
+    for (int u = 0; u < UNROLL; u++) pos[u] = place(ticket, u);
+    const int kept = gather<Op, WIDTH>(runs[warp], pos, Holder<Of, UNROLL>{operand}...);
     if (lane == 0) kept_by[warp] = kept;
     __syncthreads();
 
     if (warp == 0) {
-        const i64 before = look_back(queue, ticket, warp_sum(lane < WARPS ? kept_by[lane] : 0));
+        const i64 before = look_back(args, ticket, warp_sum(lane < WARPS ? kept_by[lane] : 0));
         if (lane == 0) kept_before = before;
     }
     const int in_earlier_warps = warp_sum(lane < warp ? kept_by[lane] : 0);
     __syncthreads();
 
     const i64 start = kept_before + in_earlier_warps;
-    const int fitting = (int)max(0ll, min((i64)kept, queue.capacity - start));
-    T *to = (T *)queue.out + start * queue.stride;
+    const int fitting = (int)max(0ll, min((i64)kept, args.capacity - start));
+    T *to = (T *)args.out + start * args.stride;
 #pragma unroll 4
-    for (int k = lane; k < fitting; k += 32) to[k * queue.stride] = runs[warp][k];
+    for (int k = lane; k < fitting; k += 32) to[k * args.stride] = runs[warp][k];
 }
 
 } // namespace kiln

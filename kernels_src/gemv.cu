@@ -1,33 +1,27 @@
-// y = alpha A x + beta y. A slot (team.cuh) is ROWS packs of rows of one matrix. A is read in packs of ACROSS rows or
-// of ALONG columns, one of which is 1; the host asks for more than 1 only where the packs fit exactly.
+// y = alpha A x + beta y. A slot (sum_split.cuh) is ROWS packs of rows of one matrix. A is read in packs of ACROSS rows
+// or of ALONG columns, one of which is 1; the host asks for more than 1 only where the packs fit exactly.
 #pragma once
 #include "layout.cuh"
-#include "team.cuh"
+#include "sum_split.cuh"
 
 namespace kiln {
 
-// Each view's axis 0 runs over packs of rows, and the others over the batch. Its `detail` is the stride from one step
-// of the sum to the next for A, and between elements for x and y.
-struct Product {
-    i64 packs, steps; // rows / ACROSS, and columns / ALONG
-    f64 alpha, beta;
-    f32 retained; // the share of A to keep in the L2 for the next product
-};
+using GemvArgs = kiln__gemv_args;
 
 // What is known of the size. Without the code for splits, a small product is done sooner.
 template <bool SPLITS> struct AnySize {
-    __device__ static void fix(Team &team, Product &)
+    __device__ static void fix(SumSplit &split, GemvArgs &)
     {
-        if (!SPLITS) team.splits = 1;
+        if (!SPLITS) split.splits = 1;
     }
 };
 
 // The sizes of a large batch of small matrices are compiled in.
 template <int PACKS, int STEPS, int LANE_BITS, int DEPTH_BITS> struct FixedSize {
-    __device__ static void fix(Team &team, Product &product)
+    __device__ static void fix(SumSplit &split, GemvArgs &args)
     {
-        product.packs = PACKS, product.steps = STEPS;
-        team.lane_bits = LANE_BITS, team.depth_bits = DEPTH_BITS, team.splits = 1, team.early_steps = 0;
+        args.packs = PACKS, args.steps = STEPS;
+        split.lane_bits = LANE_BITS, split.depth_bits = DEPTH_BITS, split.splits = 1, split.early_steps = 0;
     }
 };
 
@@ -45,47 +39,48 @@ template <class X, int ALONG, bool WIDE> __device__ inline Pack<X, ALONG> load_x
     return pack;
 }
 
+// Each view's axis 0 runs over packs of rows, and the others over the batch.
 template <class A, class X, class Y, int ACROSS, int ALONG, int ROWS, int UNROLL, bool WIDE_X, bool RETAINS, class Size,
           int RANK>
-__device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots, const View<RANK> &a_view,
+__device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slots, const View<RANK> &a_view,
                             const View<RANK> &x_view, const View<RANK> &y_view)
 {
     using Sum = Wide<A>;
     using Piece = Pack<A, ACROSS * ALONG>;
     let_next_kernel_start();
-    Size::fix(team, product);
-    const Retention retention(product.retained);
-    const int lanes = 1 << team.lane_bits;
+    Size::fix(split, args);
+    const Retention retention(args.retained);
+    const int lanes = 1 << split.lane_bits;
 
     i64 tile = blockIdx.x;
 #pragma unroll 1
     do {
         // A thread's packs are `lanes` apart. Those past the end repeat the last, and are not written.
-        i64 at[RANK];
-        const bool exists = team.slot(tile) < slots.count;
-        slots.locate(exists ? team.slot(tile) : 0, at);
+        i64 at[RANK] = {};
+        const bool exists = split.slot(tile) < slots.count;
+        slots.locate(exists ? split.slot(tile) : 0, at);
         const i64 first_pack = (at[0] & -lanes) * ROWS + (at[0] & (lanes - 1));
         at[0] = 0;
-        const i64 a_step = ALONG > 1 ? ALONG : a_view.detail, x_step = WIDE_X ? ALONG : ALONG * x_view.detail;
-        const i64 a_hop = team.stride() * a_step, x_hop = team.stride() * x_step;
-        const X *x = (const X *)x_view.data + x_view.offset(at) + team.first() * x_step;
+        const i64 a_step = ALONG > 1 ? ALONG : a_view.line_stride, x_step = WIDE_X ? ALONG : ALONG * x_view.line_stride;
+        const i64 a_hop = split.stride() * a_step, x_hop = split.stride() * x_step;
+        const X *x = (const X *)x_view.data + x_view.offset(at) + split.first() * x_step;
         const A *row[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            row[r] = (const A *)a_view.data + a_view.offset(at) + team.first() * a_step +
-                     min(first_pack + r * lanes, product.packs - 1) * a_view.stride[0];
-        Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.detail;
-        if (!exists || team.member() != 0) y = nullptr; // decided before the wait, which is free time
-        i64 left = exists ? product.steps - team.first() : 0;
+            row[r] = (const A *)a_view.data + a_view.offset(at) + split.first() * a_step +
+                     min(first_pack + r * lanes, args.packs - 1) * a_view.stride[0];
+        Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.line_stride;
+        if (!exists || split.member() != 0) y = nullptr; // decided before the wait, which is free time
+        i64 left = exists ? args.steps - split.first() : 0;
 
 #pragma unroll 1
-        for (int hop = 0; hop < team.steps_to_prefetch(tile) && hop * team.stride() < left; hop++) {
-            if (first_pack == 0) prefetch_to_l2(x + hop * x_hop); // if all did, they would queue at one line
+        for (int hop = 0; hop < split.steps_to_prefetch(tile) && hop * split.stride() < left; hop++) {
+            if (first_pack == 0) prefetch_to_l2(x + hop * x_hop); // if all did, they would wait in turn for one line
 #pragma unroll
             for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + hop * a_hop);
         }
 
-        const u32 ticket = team.draw_ticket(tile);
+        const u32 ticket = split.draw_ticket(tile);
         Several<Sum, (ROWS * ACROSS)> sum = {};
 #pragma unroll 1
         do {
@@ -95,14 +90,14 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
             wait_for_previous_kernel(); // in here, so that all the addresses are ready by then
 #pragma unroll
             for (int u = 0; u < UNROLL; u++, x += x_hop) {
-                const bool wanted = u * team.stride() < near;
+                const bool wanted = u * split.stride() < near;
 #pragma unroll
                 for (int r = 0; r < ROWS; row[r++] += a_hop)
                     if constexpr (RETAINS)
                         retention.load_if(wanted, a[u][r].word, row[r]);
                     else
                         a[u][r] = Piece::load_if(wanted, row[r]);
-                factor[u] = load_x<X, ALONG, WIDE_X>(wanted, x, x_view.detail);
+                factor[u] = load_x<X, ALONG, WIDE_X>(wanted, x, x_view.line_stride);
             }
 #pragma unroll
             for (int u = 0; u < UNROLL; u++)
@@ -111,29 +106,29 @@ __device__ inline void gemv(Team team, Product product, const Axes<RANK> &slots,
                     const int r = k / (ACROSS * ALONG), i = k % (ACROSS * ALONG);
                     sum.of[k / ALONG] = fma(widen(a[u][r][i]), (Sum)widen(factor[u][k % ALONG]), sum.of[k / ALONG]);
                 }
-            left -= UNROLL * team.stride();
+            left -= UNROLL * split.stride();
         } while (left > 0);
 
-        if (team.join<Summing<Sum>>(tile, ticket, sum) && y) {
-            const Sum alpha = (Sum)product.alpha, beta = (Sum)product.beta;
-            const bool wide = ACROSS > 1 && y_view.detail == 1 && (u64)y % 16 == 0;
+        if (split.join<Summing<Sum>>(tile, ticket, sum) && y) {
+            const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
+            const bool wide = ACROSS > 1 && y_view.line_stride == 1 && (u64)y % 16 == 0;
 #pragma unroll
-            for (int r = 0; r < ROWS && first_pack + r * lanes < product.packs;
-                 r++, y += lanes * ACROSS * y_view.detail) {
+            for (int r = 0; r < ROWS && first_pack + r * lanes < args.packs;
+                 r++, y += lanes * ACROSS * y_view.line_stride) {
                 Pack<Y, ACROSS> result = {};
 #pragma unroll
                 for (int i = 0; i < ACROSS; i++) {
-                    const Sum scaled = beta == 0 ? 0 : beta * widen(y[i * y_view.detail]);
+                    const Sum scaled = beta == 0 ? 0 : beta * widen(y[i * y_view.line_stride]);
                     result.set(i, narrow<Y>(fma(alpha, sum.of[r * ACROSS + i], scaled)));
                 }
                 if (wide) result.store(y);
 #pragma unroll
                 for (int i = 0; i < ACROSS; i++)
-                    if (!wide) y[i * y_view.detail] = result[i];
+                    if (!wide) y[i * y_view.line_stride] = result[i];
             }
         }
         tile += gridDim.x;
-    } while (tile < team.tiles);
+    } while (tile < split.tiles);
 }
 
 } // namespace kiln

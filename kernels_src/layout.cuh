@@ -1,30 +1,22 @@
-// How a thread finds its elements. Axis 0 is the one that packs lie along. src/ops/params.h fills these structs.
+// How a thread finds its elements. Axis 0 is the one that packs lie along.
 #pragma once
+#include "args.h"
 #include "types.cuh"
 
 namespace kiln {
 
-struct Axis {
-    u64 size, magic; // index / size is (2 index * magic >> 64) >> shift
-    int shift;
-    int phase_step; // what one step adds to the phase
-};
-
-template <int RANK> struct Axes {
-    i64 count;  // the product of the sizes
-    i64 length; // of axis 0 in elements; its size may count packs or tiles
-    i64 phase;  // how many elements past an aligned address the first row starts
-    Axis axis[RANK];
-
-    // Writes the coordinates of `index`, and returns the phase of its row.
+template <int RANK> struct Axes : kiln__axes_args<RANK> {
+    // Adds the coordinates of `index` to `at`, and returns the phase of its row.
     __device__ u32 locate(u64 index, i64 *at) const
     {
-        u32 row_phase = (u32)phase;
+        const kiln__axis_args *axis = this->axis;
+        u32 row_phase = (u32)this->phase;
 #pragma unroll
         for (int k = 0; k < RANK; k++) {
             const u64 rest = k == RANK - 1 ? 0 : __umul64hi(2 * index, axis[k].magic) >> axis[k].shift;
-            at[k] = (i64)(index - rest * axis[k].size);
-            row_phase += (u32)at[k] * axis[k].phase_step;
+            const i64 coordinate = (i64)(index - rest * axis[k].size);
+            at[k] += coordinate;
+            row_phase += (u32)coordinate * axis[k].phase_step;
             index = rest;
         }
         return row_phase;
@@ -32,8 +24,8 @@ template <int RANK> struct Axes {
 };
 
 // One pack's place. Packs are aligned in memory, so a row's first and last may stick out of it.
-template <int RANK> struct Spot {
-    i64 at[RANK];
+template <int RANK> struct Position {
+    i64 at[RANK] = {};
     int first, end; // the pack's elements that exist
     bool whole;     // all do, and MARGIN more on each side
 
@@ -50,17 +42,12 @@ template <int RANK> struct Spot {
     }
 };
 
-template <int RANK> struct View {
-    char *data;
-    i64 origin; // a scalar's bits, or what is added to each offset
-    i64 detail; // see each kind of access
-    i64 stride[RANK];
-
+template <int RANK> struct View : kiln__view_args<RANK> {
     template <bool UNIT_STRIDE = false> __device__ i64 offset(const i64 *at) const
     {
-        i64 sum = UNIT_STRIDE ? at[0] : at[0] * stride[0];
+        i64 sum = UNIT_STRIDE ? at[0] : at[0] * this->stride[0];
 #pragma unroll
-        for (int k = 1; k < RANK; k++) sum += at[k] * stride[k];
+        for (int k = 1; k < RANK; k++) sum += at[k] * this->stride[k];
         return sum;
     }
 };

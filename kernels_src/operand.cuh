@@ -1,4 +1,4 @@
-// The loaders and storers that every map, reduction and compression shares. src/ops/access.c picks one for each
+// The loaders and storers that every map, reduction and compression shares. src/program/access.c picks one for each
 // operand. Each has a Held type for one pack in registers, `load`, and `get` for one of its elements.
 #pragma once
 #include "layout.cuh"
@@ -6,30 +6,15 @@
 
 namespace kiln {
 
-enum Access {
-    SCALAR,   // held in the view
-    INDEX,    // the offset itself
-    REPEATED, // stride 0 along the pack
-    ALIGNED,  // one access
-    SHIFTED,  // contiguous, but off the packs' alignment: two accesses and a shift
-    STRIDED,  // an access for each element
-    TILED,    // contiguous along axis 1, so it comes through shared memory, `detail` bytes into it
-    BITS,     // contiguous bits
-    WORDS,    // contiguous bits, as 32 to an element; a row has `detail` bits
-    STREAMED, // ALIGNED, and each line is read once and whole, so it skips the L1
-};
-
-constexpr int TILE = 64, TILE_BLOCK = 256;
-
 struct Word {
     u32 bits;
 };
 
 template <int RANK> struct Operand : View<RANK> {
     static constexpr bool SHIFTS = false, TILES = false;
-    __device__ void prefetch(const Spot<RANK> &) const {}
-    __device__ void stage(const Spot<RANK> &, i64, i64) const {}
-    template <class Held> __device__ void store(const Held &, const Spot<RANK> &) const {}
+    __device__ void prefetch(const Position<RANK> &) const {}
+    __device__ void stage(const Position<RANK> &, i64, i64) const {}
+    template <class Held> __device__ void store(const Held &, const Position<RANK> &) const {}
 };
 
 template <class T> __device__ inline Wide<T> fetch(const char *data, i64 offset)
@@ -61,40 +46,40 @@ enum Extent {
 };
 
 // Elements of a pack that do not exist repeat one that does, so that an operation sees only real values.
-template <Extent EXTENT, int RANK> __device__ inline int nearest(const Spot<RANK> &spot, int i)
+template <Extent EXTENT, int RANK> __device__ inline int nearest(const Position<RANK> &pos, int i)
 {
-    return EXTENT != PARTIAL ? i : i < spot.first ? spot.first : i < spot.end ? i : spot.end - 1;
+    return EXTENT != PARTIAL ? i : i < pos.first ? pos.first : i < pos.end ? i : pos.end - 1;
 }
 
-template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RANK> {
-    static constexpr bool SHIFTS = ACCESS == SHIFTED, TILES = ACCESS == TILED,
-                          DIRECT = ACCESS == ALIGNED || ACCESS == STREAMED, UNIT = DIRECT || SHIFTS;
+template <kiln__access HOW, class T, int WIDTH, int RANK> struct Input : Operand<RANK> {
+    static constexpr bool SHIFTS = HOW == ACCESS_SHIFTED, TILES = HOW == ACCESS_TILED,
+                          DIRECT = HOW == ACCESS_ALIGNED || HOW == ACCESS_STREAMED, UNIT = DIRECT || SHIFTS;
     using Value = Wide<T>;
-    using Held = Pack<T, ACCESS == REPEATED ? 1 : WIDTH>;
+    using Held = Pack<T, HOW == ACCESS_REPEATED ? 1 : WIDTH>;
 
-    __device__ const T *address(const Spot<RANK> &spot) const
+    __device__ const T *address(const Position<RANK> &pos) const
     {
-        return (const T *)this->data + this->template offset<UNIT>(spot.at);
+        return (const T *)this->data + this->template offset<UNIT>(pos.at);
     }
 
-    __device__ void prefetch(const Spot<RANK> &spot) const
+    __device__ void prefetch(const Position<RANK> &pos) const
     {
-        if (UNIT && spot.whole) prefetch_to_l2(address(spot));
+        if (UNIT && pos.whole) prefetch_to_l2(address(pos));
     }
 
-    template <Extent EXTENT, int N> __device__ static Pack<T, N> read(const Spot<RANK> &spot, const T *from)
+    template <Extent EXTENT, int N> __device__ static Pack<T, N> read(const Position<RANK> &pos, const T *from)
     {
         if constexpr (EXTENT == IF_WHOLE)
-            return Pack<T, N>::template load_if<ACCESS == STREAMED>(spot.whole, from);
+            return Pack<T, N>::template load_if<HOW == ACCESS_STREAMED>(pos.whole, from);
         else
             return Pack<T, N>::load(from);
     }
 
-    template <Extent EXTENT> __device__ static Held load_shifted(const Spot<RANK> &spot, const T *from)
+    template <Extent EXTENT> __device__ static Held load_shifted(const Position<RANK> &pos, const T *from)
     {
         const int skipped = (u64)from % Held::Bytes;
         const T *aligned = (const T *)((const char *)from - skipped);
-        const Held low = read<EXTENT, WIDTH>(spot, aligned), high = read<EXTENT, WIDTH>(spot, aligned + WIDTH);
+        const Held low = read<EXTENT, WIDTH>(pos, aligned), high = read<EXTENT, WIDTH>(pos, aligned + WIDTH);
         u32 word[2 * Held::Words];
 #pragma unroll
         for (int k = 0; k < Held::Words; k++) word[k] = low.word[k], word[Held::Words + k] = high.word[k];
@@ -112,17 +97,19 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
     __device__ T *in_tile(int x, int y) const
     {
         constexpr int RUN = 16 / sizeof(T);
-        return (T *)(shared_memory() + this->detail) + x * TILE + (y ^ (x / WIDTH * RUN % TILE));
+        return (T *)(shared_memory() + this->shared_start) + x * KILN_TILE + (y ^ (x / WIDTH * RUN % KILN_TILE));
     }
 
-    __device__ void stage(const Spot<RANK> &corner, i64 width, i64 height) const
+    __device__ void stage(const Position<RANK> &corner, i64 width, i64 height) const
     {
         if constexpr (TILES) {
-            constexpr int RUN = 16 / sizeof(T), RUNS = TILE * TILE / RUN / TILE_BLOCK, APART = TILE_BLOCK * RUN / TILE;
-            const int x = threadIdx.x * RUN / TILE, y = threadIdx.x * RUN % TILE;
+            constexpr int RUN = 16 / sizeof(T), RUNS = KILN_TILE * KILN_TILE / RUN / KILN_TILE_BLOCK,
+                          APART = KILN_TILE_BLOCK * RUN / KILN_TILE;
+            const int x = threadIdx.x * RUN / KILN_TILE, y = threadIdx.x * RUN % KILN_TILE;
             const T *from = address(corner) + x * this->stride[0] + y;
             Pack<T, RUN> run[RUNS] = {};
-            const bool wide = width >= TILE && y + RUN <= height && ((u64)from | this->stride[0] * sizeof(T)) % 16 == 0;
+            const bool wide =
+                width >= KILN_TILE && y + RUN <= height && ((u64)from | this->stride[0] * sizeof(T)) % 16 == 0;
 #pragma unroll
             for (int k = 0; k < RUNS; k++)
                 if (wide) run[k] = Pack<T, RUN>::load(from + k * APART * this->stride[0]);
@@ -135,23 +122,23 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
         }
     }
 
-    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &pos) const
     {
-        if constexpr (ACCESS == REPEATED)
-            return read<EXTENT, 1>(spot, address(spot));
+        if constexpr (HOW == ACCESS_REPEATED)
+            return read<EXTENT, 1>(pos, address(pos));
         else if constexpr (DIRECT && EXTENT != PARTIAL)
-            return read<EXTENT, WIDTH>(spot, address(spot));
+            return read<EXTENT, WIDTH>(pos, address(pos));
         else if constexpr (SHIFTS && EXTENT != PARTIAL)
-            return load_shifted<EXTENT>(spot, address(spot));
+            return load_shifted<EXTENT>(pos, address(pos));
         else {
             Held held = {};
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) {
-                const int k = nearest<EXTENT>(spot, i);
+                const int k = nearest<EXTENT>(pos, i);
                 if constexpr (TILES)
-                    held.set(i, *in_tile(((int)spot.at[0] & (TILE - 1)) + k, (int)spot.at[1] & (TILE - 1)));
+                    held.set(i, *in_tile(((int)pos.at[0] & (KILN_TILE - 1)) + k, (int)pos.at[1] & (KILN_TILE - 1)));
                 else
-                    held.set(i, read<EXTENT, 1>(spot, address(spot) + (UNIT ? k : k * this->stride[0]))[0]);
+                    held.set(i, read<EXTENT, 1>(pos, address(pos) + (UNIT ? k : k * this->stride[0]))[0]);
             }
             return held;
         }
@@ -159,35 +146,35 @@ template <Access ACCESS, class T, int WIDTH, int RANK> struct Input : Operand<RA
 
     __device__ Value get(const Held &held, int i) const
     {
-        return widen(held[ACCESS == REPEATED ? 0 : i]);
+        return widen(held[HOW == ACCESS_REPEATED ? 0 : i]);
     }
 };
 
 // The bits of a mask, one element each, or 32.
-template <Access ACCESS, int WIDTH, int RANK> struct BitInput : Operand<RANK> {
-    using Value = Either<ACCESS == WORDS, Word, bool>;
+template <kiln__access HOW, int WIDTH, int RANK> struct BitInput : Operand<RANK> {
+    using Value = Either<HOW == ACCESS_WORDS, Word, bool>;
     using Held = u32;
 
-    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &pos) const
     {
-        const i64 start = this->origin + this->offset(spot.at);
-        if (EXTENT == IF_WHOLE && !spot.whole) return 0;
-        if constexpr (ACCESS == WORDS)
-            return fetch_bits<32>(this->data, start, (int)min(32ll, this->detail - 32 * spot.at[0]));
-        else if constexpr (ACCESS == BITS && EXTENT != PARTIAL)
+        const i64 start = this->origin + this->offset(pos.at);
+        if (EXTENT == IF_WHOLE && !pos.whole) return 0;
+        if constexpr (HOW == ACCESS_WORDS)
+            return fetch_bits<32>(this->data, start, (int)min(32ll, this->row_bits - 32 * pos.at[0]));
+        else if constexpr (HOW == ACCESS_BITS && EXTENT != PARTIAL)
             return fetch_bits<WIDTH>(this->data, start, WIDTH);
         else {
             u32 bits = 0;
 #pragma unroll
             for (int i = 0; i < WIDTH; i++)
-                bits |= (u32)fetch<bit>(this->data, start + nearest<EXTENT>(spot, i) * this->stride[0]) << i;
+                bits |= (u32)fetch<bit>(this->data, start + nearest<EXTENT>(pos, i) * this->stride[0]) << i;
             return bits;
         }
     }
 
     __device__ Value get(Held bits, int i) const
     {
-        if constexpr (ACCESS == WORDS)
+        if constexpr (HOW == ACCESS_WORDS)
             return {bits};
         else
             return bits >> i & 1;
@@ -198,9 +185,9 @@ template <class T, int RANK> struct Scalar : Operand<RANK> {
     using Value = Wide<T>;
     using Held = bool;
 
-    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const { return false; }
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &) const { return false; }
 
-    __device__ Value get(Held, int) const { return widen(bit_cast<T>((Unsigned<sizeof(T)>)this->origin)); }
+    __device__ Value get(Held, int) const { return widen(bit_cast<T>((Unsigned<sizeof(T)>)this->scalar_bits)); }
 };
 
 template <int RANK> struct Index : Operand<RANK> {
@@ -210,10 +197,10 @@ template <int RANK> struct Index : Operand<RANK> {
         int first, last;
     };
 
-    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &spot) const
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &pos) const
     {
-        return {this->origin + this->offset(spot.at), EXTENT == PARTIAL ? spot.first : 0,
-                EXTENT == PARTIAL ? spot.end - 1 : 16};
+        return {this->origin + this->offset(pos.at), EXTENT == PARTIAL ? pos.first : 0,
+                EXTENT == PARTIAL ? pos.end - 1 : 16};
     }
 
     __device__ Value get(const Held &held, int i) const
@@ -222,45 +209,60 @@ template <int RANK> struct Index : Operand<RANK> {
     }
 };
 
+// Elements of T that are `stride` apart, from `offset` on.
+template <class T> struct Line {
+    const char *data;
+    i64 offset, stride;
+};
+
+template <class T, int RANK> struct LineInput : Index<RANK> {
+    using Value = Line<T>;
+
+    __device__ Value get(const typename Index<RANK>::Held &held, int i) const
+    {
+        return {this->data, Index<RANK>::get(held, i), this->line_stride};
+    }
+};
+
 // Every lane of a warp must call `store`. The rows of a KILN_BIT output are padded to whole words of packs.
-template <Access ACCESS, class T, int WIDTH, int RANK> struct Output : Operand<RANK> {
-    using Value = Either<ACCESS == WORDS, Word, Wide<T>>;
+template <kiln__access HOW, class T, int WIDTH, int RANK> struct Output : Operand<RANK> {
+    using Value = Either<HOW == ACCESS_WORDS, Word, Wide<T>>;
     struct Held {
         Value item[WIDTH];
     };
 
-    template <Extent EXTENT> __device__ Held load(const Spot<RANK> &) const { return {}; }
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &) const { return {}; }
 
     __device__ Value &get(Held &held, int i) const { return held.item[i]; }
 
-    __device__ void store(const Held &held, const Spot<RANK> &spot) const
+    __device__ void store(const Held &held, const Position<RANK> &pos) const
     {
-        const i64 offset = this->template offset<ACCESS == ALIGNED>(spot.at);
-        if constexpr (ACCESS == WORDS) {
-            const int count = (int)min(32ll, this->detail - 32 * spot.at[0]);
-            if (spot.any()) ((u32 *)this->data)[offset >> 5] = held.item[0].bits & ~0u >> (32 - count);
-        } else if constexpr (ACCESS == BITS) {
+        const i64 offset = this->template offset<HOW == ACCESS_ALIGNED>(pos.at);
+        if constexpr (HOW == ACCESS_WORDS) {
+            const int count = (int)min(32ll, this->row_bits - 32 * pos.at[0]);
+            if (pos.any()) ((u32 *)this->data)[offset >> 5] = held.item[0].bits & ~0u >> (32 - count);
+        } else if constexpr (HOW == ACCESS_BITS) {
             u32 bits = 0;
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) bits |= (u32)held.item[i] << i;
-            bits &= (1u << spot.end) - 1;
+            bits &= (1u << pos.end) - 1;
             if constexpr (WIDTH == 1)
                 bits = __ballot_sync(0xffffffff, bits);
             else
-                bits <<= spot.at[0] & 31;
+                bits <<= pos.at[0] & 31;
 #pragma unroll
             for (int step = 1; WIDTH > 1 && step < 32 / WIDTH; step *= 2)
                 bits |= __shfl_xor_sync(0xffffffff, bits, step);
-            if (spot.any() && (spot.at[0] & 31) == 0) ((u32 *)this->data)[offset >> 5] = bits;
+            if (pos.any() && (pos.at[0] & 31) == 0) ((u32 *)this->data)[offset >> 5] = bits;
         } else {
             Pack<T, WIDTH> pack = {};
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) pack.set(i, narrow<T>(held.item[i]));
             T *to = (T *)this->data + offset;
-            if (ACCESS == ALIGNED && spot.end - spot.first == WIDTH) return pack.store(to);
+            if (HOW == ACCESS_ALIGNED && pos.end - pos.first == WIDTH) return pack.store(to);
 #pragma unroll
             for (int i = 0; i < WIDTH; i++)
-                if (i >= spot.first && i < spot.end) to[ACCESS == ALIGNED ? i : i * this->stride[0]] = pack[i];
+                if (i >= pos.first && i < pos.end) to[HOW == ACCESS_ALIGNED ? i : i * this->stride[0]] = pack[i];
         }
     }
 };
@@ -274,24 +276,24 @@ template <class Of, int UNROLL> struct Holder {
 };
 
 template <Extent EXTENT, int UNROLL, int RANK, class... Of>
-__device__ inline void load_each(const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL> &...holder)
+__device__ inline void load_each(const Position<RANK> (&pos)[UNROLL], Holder<Of, UNROLL> &...holder)
 {
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
-        if (EXTENT != PARTIAL || spot[u].any()) ((holder.held[u] = holder.of.template load<EXTENT>(spot[u])), ...);
+        if (EXTENT != PARTIAL || pos[u].any()) ((holder.held[u] = holder.of.template load<EXTENT>(pos[u])), ...);
 }
 
 // Where all the packs are whole, nothing comes between the loads, so they are in flight together.
 template <int UNROLL, int RANK, class... Of>
-__device__ inline void load_all(const Spot<RANK> (&spot)[UNROLL], Holder<Of, UNROLL> &...holder)
+__device__ inline void load_all(const Position<RANK> (&pos)[UNROLL], Holder<Of, UNROLL> &...holder)
 {
     bool whole = true;
 #pragma unroll
-    for (int u = 0; u < UNROLL; u++) whole &= spot[u].whole;
+    for (int u = 0; u < UNROLL; u++) whole &= pos[u].whole;
     if (whole)
-        load_each<WHOLE>(spot, holder...);
+        load_each<WHOLE>(pos, holder...);
     else
-        load_each<PARTIAL>(spot, holder...);
+        load_each<PARTIAL>(pos, holder...);
 }
 
 } // namespace kiln

@@ -75,12 +75,8 @@ template <class Op> struct MixedSign {
     }
 };
 
-struct First {
+struct Same {
     template <class T> __device__ static T value(T a) { return a; }
-};
-
-struct Second {
-    template <class A, class B> __device__ static B value(A, B b) { return b; }
 };
 
 template <class C> struct Select {
@@ -105,35 +101,30 @@ using Or = Logic<14>;
 using Xor = Logic<6>;
 using Not = Logic<3>;
 
-// Reads an array of T that starts at `data`, `offset` along its other axes.
-template <class T> struct Take {
-    template <class I> __device__ static Wide<T> value(I index, i64 offset, u64 data, i64 stride, i64 length)
+struct Take {
+    template <class I, class T> __device__ static Wide<T> value(I index, Line<T> line, i64 length)
     {
         u64 at = (u64)index;
         if constexpr (is_signed<I>) at += index < 0 ? length : 0;
-        return at < (u64)length ? fetch<T>((const char *)data, offset + (i64)at * stride) : 0;
+        return at < (u64)length ? fetch<T>(line.data, line.offset + (i64)at * line.stride) : 0;
     }
 };
 
-// Makes an operation's value the one output of a map.
-template <class T, class Op> struct Assign {
-    template <class Out, class... In> __device__ static void apply(Out &out, In... in)
-    {
-        if constexpr (same<Out, Word>)
-            out = Op::value(in...);
-        else
-            out = convert<T>(Op::value(in...));
-    }
-};
+// Makes an operation's value the result for an output of type T.
+template <class T, class Out, class Value> __device__ inline void assign(Out &out, Value value)
+{
+    if constexpr (same<Out, Word>)
+        out = value;
+    else
+        out = convert<T>(value);
+}
 
 // The user's expression may not lose a fraction unless it says so.
-template <class T, class Op> struct AssignChecked : Assign<T, Op> {
-    template <class Out, class... In> __device__ static void apply(Out &out, In... in)
-    {
-        static_assert(is_float<T> || is_mask<T> || !is_float<decltype(Op::value(in...))>,
-                      "the expression gives a float, but out holds integers; cast it, as in kiln::cast<int>(...)");
-        Assign<T, Op>::apply(out, in...);
-    }
-};
+template <class T, class Out, class Value> __device__ inline void assign_checked(Out &out, Value value)
+{
+    static_assert(is_float<T> || is_mask<T> || !is_float<Value>,
+                  "the expression gives a float, but out holds integers; cast it, as in kiln::cast<int>(...)");
+    assign<T>(out, value);
+}
 
 } // namespace kiln

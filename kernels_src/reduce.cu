@@ -2,7 +2,7 @@
 // COLUMNS, along the kept ones, and then a thread has WIDTH results. The operands have that group's axes first.
 #pragma once
 #include "reducers.cuh"
-#include "team.cuh"
+#include "sum_split.cuh"
 
 namespace kiln {
 
@@ -22,22 +22,22 @@ template <class R, int N, class State> __device__ inline State tree(const State 
 }
 
 template <class Op, class R, Extent EXTENT, int WIDTH, int RESULTS, int UNROLL, int RANK, class... Of>
-__device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&spot)[UNROLL],
+__device__ inline void fold(Running<R> (&running)[RESULTS], const Position<RANK> (&pos)[UNROLL],
                             Holder<Of, UNROLL>... holder)
 {
     constexpr int EACH = WIDTH / RESULTS;
-    load_each<EXTENT>(spot, holder...);
+    load_each<EXTENT>(pos, holder...);
     typename R::State of_pack[RESULTS][UNROLL];
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
 #pragma unroll
         for (int result = 0; result < RESULTS; result++) {
             of_pack[result][u] = R::identity();
-            if (EXTENT == IF_WHOLE && !spot[u].whole) continue;
+            if (EXTENT == IF_WHOLE && !pos[u].whole) continue;
             typename R::State item[EACH];
 #pragma unroll
             for (int k = 0, i = result; k < EACH; k++, i++)
-                item[k] = EXTENT == IF_WHOLE || (i >= spot[u].first && i < spot[u].end)
+                item[k] = EXTENT == IF_WHOLE || (i >= pos[u].first && i < pos[u].end)
                               ? R::lift(Op::value(holder.get(u, i)...))
                               : R::identity();
             of_pack[result][u] = tree<Either<EXTENT == IF_WHOLE, InOrder<R>, R>, EACH>(item);
@@ -46,58 +46,60 @@ __device__ inline void fold(Running<R> (&running)[RESULTS], const Spot<RANK> (&s
     for (int result = 0; result < RESULTS; result++) running[result].add(tree<R, UNROLL>(of_pack[result]));
 }
 
-// `out.detail` is the number of values in each result.
+// The operands have REDUCED + KEPT axes; or, in the general kernel, both groups span all of theirs, and each has a size
+// of 1 where an axis is the other's.
 template <class Op, template <class, class> class Reducer, class Out, bool COLUMNS, bool SPLITS, int WIDTH, int UNROLL,
           int REDUCED, int KEPT, class... Of>
-__device__ inline void reduce(Team team, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept, const View<KEPT> &out,
-                              const Of &...operand)
+__device__ inline void reduce(SumSplit split, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept,
+                              const View<KEPT> &out, const Of &...operand)
 {
     using R = Reducer<decltype(Op::value(typename Of::Value()...)), Out>;
     using State = typename R::State;
     static_assert(is_float<Out> || !is_float<decltype(R::finish(State(), 0))>,
                   "the expression gives a float, so out must hold floats too");
     constexpr int RESULTS = COLUMNS ? WIDTH : 1, MARGIN = (Of::SHIFTS || ...) * WIDTH;
-    constexpr int KEPT_AT = COLUMNS ? 0 : REDUCED, REDUCED_AT = COLUMNS ? KEPT : 0;
-    using Place = Spot<REDUCED + KEPT>;
+    constexpr int RANK = REDUCED + KEPT == KILN_KERNEL_AXES ? KILN_GROUP_AXES : REDUCED + KEPT;
+    constexpr int KEPT_AT = COLUMNS ? 0 : RANK - KEPT, REDUCED_AT = COLUMNS ? KEPT : 0;
+    using Place = Position<RANK>;
 
     let_next_kernel_start();
-    if (!SPLITS) team.splits = 1; // which saves their code, and its registers
+    if (!SPLITS) split.splits = 1; // which saves their code, and its registers
     i64 tile = blockIdx.x;
 #pragma unroll 1
     do {
         Place slot;
-        const bool exists = team.slot(tile) < kept.count;
-        const u32 phase = kept.locate(team.slot(tile), slot.at + KEPT_AT);
+        const bool exists = split.slot(tile) < kept.count;
+        const u32 phase = kept.locate(split.slot(tile), slot.at + KEPT_AT);
         if constexpr (COLUMNS) slot.template settle<WIDTH, MARGIN>(exists, kept.length, phase);
         const auto place = [&](i64 step) {
-            Place spot = slot;
-            const u32 row_phase = phase + reduced.locate(step, spot.at + REDUCED_AT);
+            Place pos = slot;
+            const u32 row_phase = phase + reduced.locate(step, pos.at + REDUCED_AT);
             if constexpr (!COLUMNS)
-                spot.template settle<WIDTH, MARGIN>(step < reduced.count, reduced.length, row_phase);
+                pos.template settle<WIDTH, MARGIN>(step < reduced.count, reduced.length, row_phase);
             else if (step >= reduced.count)
-                spot.end = 0, spot.whole = false;
-            return spot;
+                pos.end = 0, pos.whole = false;
+            return pos;
         };
 
-        // A block's loads in flight are next to each other in memory: sum-large, dot.
-        const int first = (team.first() - team.member()) * UNROLL + team.member(), depth = 1 << team.depth_bits;
+        // A block's loads in flight are next to each other in memory (bench: sum-large, dot).
+        const int first = (split.first() - split.member()) * UNROLL + split.member(), depth = 1 << split.depth_bits;
 #pragma unroll 1
-        for (int hop = 0; exists && hop < team.steps_to_prefetch(tile); hop++)
-            (operand.prefetch(place(first + hop / UNROLL * UNROLL * team.stride() + hop % UNROLL * depth)), ...);
+        for (int hop = 0; exists && hop < split.steps_to_prefetch(tile); hop++)
+            (operand.prefetch(place(first + hop / UNROLL * UNROLL * split.stride() + hop % UNROLL * depth)), ...);
         wait_for_previous_kernel();
-        const u32 ticket = team.draw_ticket(tile);
+        const u32 ticket = split.draw_ticket(tile);
 
         Running<R> running[RESULTS];
 #pragma unroll 1
-        for (i64 step = first; exists && step < reduced.count; step += UNROLL * team.stride()) {
-            Place spot[UNROLL];
+        for (i64 step = first; exists && step < reduced.count; step += UNROLL * split.stride()) {
+            Place pos[UNROLL];
             u32 partial = 0;
 #pragma unroll
             for (int u = 0; u < UNROLL; u++) {
-                spot[u] = place(step + u * depth);
-                partial |= (WIDTH > 1 && !spot[u].whole && step + u * depth < reduced.count) << u;
+                pos[u] = place(step + u * depth);
+                partial |= (WIDTH > 1 && !pos[u].whole && step + u * depth < reduced.count) << u;
             }
-            fold<Op, R, IF_WHOLE, WIDTH>(running, spot, Holder<Of, UNROLL>{operand}...);
+            fold<Op, R, IF_WHOLE, WIDTH>(running, pos, Holder<Of, UNROLL>{operand}...);
 #pragma unroll 1
             for (; partial; partial &= partial - 1) {
                 const Place edge[] = {place(step + (__ffs(partial) - 1) * depth)};
@@ -112,15 +114,15 @@ __device__ inline void reduce(Team team, const Axes<REDUCED> &reduced, const Axe
                               : sizeof(State) <= 4 ? 8
                               : sizeof(State) <= 8 ? 4
                                                    : 2; // a long sum has many more splits than members
-        if (team.join<R, BATCH>(tile, ticket, mine) && exists) {
+        if (split.join<R, BATCH>(tile, ticket, mine) && exists) {
             Out *to = (Out *)out.data + out.offset(slot.at + KEPT_AT);
 #pragma unroll
             for (int i = 0; i < RESULTS; i++)
                 if (!COLUMNS || (i >= slot.first && i < slot.end))
-                    to[i * out.stride[0]] = narrow<Out>(convert<Out>(R::finish(mine.of[i], out.detail)));
+                    to[i * out.stride[0]] = narrow<Out>(convert<Out>(R::finish(mine.of[i], out.values)));
         }
         tile += gridDim.x;
-    } while (tile < team.tiles);
+    } while (tile < split.tiles);
 }
 
 } // namespace kiln

@@ -60,18 +60,16 @@ template <class V, bool MOST> struct Extreme {
 template <class V, class Out> using Least = Extreme<V, false>;
 template <class V, class Out> using Most = Extreme<V, true>;
 
+// What an arg reduction takes.
 template <class V> struct Placed {
     V value;
     i64 index;
 };
 
-// For an arg reduction, whose first operand is the index.
-template <class Op> struct WithIndex {
-    template <class... In> __device__ static auto value(i64 index, In... in)
-    {
-        return Placed<decltype(Op::value(in...))>{Op::value(in...), index};
-    }
-};
+template <class V> __device__ inline Placed<V> placed(V value, i64 index)
+{
+    return {value, index};
+}
 
 template <class State_, bool MOST> struct ArgExtreme {
     using State = State_;

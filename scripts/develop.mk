@@ -26,7 +26,7 @@ lint: ## run clang-format, clang-tidy, cppcheck, shellcheck, ruff and mypy; any 
 	clang-format --dry-run --Werror $(FORMATTED)
 	printf '%s\n' $(C_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- -fno-caret-diagnostics $(TIDY_FLAGS)
 	cppcheck --quiet -j $(JOBS) --error-exitcode=1 --enable=warning,performance,portability --inline-suppr --std=c11 \
-		--suppress=readdirCalled $(patsubst %,--suppress=%contextCalled,get make swap) --library=posix --library=gnu -D_GNU_SOURCE -Iinclude -Isrc \
+		--suppress=readdirCalled $(patsubst %,--suppress=%contextCalled,get make swap) --library=posix --library=gnu -D_GNU_SOURCE -Iinclude -Isrc -Ikernels_src \
 		'-DSTART_TEST(name)=static void name(int _i)' -DEND_TEST= $(C_FILES)
 	shellcheck -x .ci/run scripts/*.sh tests/*.sh tests/*/*.sh
 	$(PYTHON) -m ruff check .

@@ -1,7 +1,7 @@
 #include "arrays.h"
 
+#include "array/view.h"
 #include "base/integers.h"
-#include "ops/view.h"
 
 enum { GUARD_BYTES = 256 };
 

@@ -2,7 +2,7 @@
 #include "jit/bundle.h"
 #include "jit/cache.h"
 #include "jit/tuning.h"
-#include "ops/recipe.h"
+#include "ops/precompile.h"
 
 #include <stdlib.h>
 
@@ -10,11 +10,11 @@
 static void rebuild(const kiln__entry *entry)
 {
     kiln__recipe recipe = {0};
-    const bool is_built_in = !kiln__entry_is_own(entry) && kiln__read_recipe(entry, &recipe) == KILN_OK;
+    const bool is_built_in = !kiln__is_user_kernel(entry) && kiln__read_recipe(entry, &recipe) == KILN_OK;
     for (int general = 0; general < 2 && is_built_in; general++) {
         kiln__entry fresh = {0};
-        const kiln__key key = general ? kiln__general_key(&recipe.key) : recipe.key;
-        key.describe(&key, &fresh);
+        recipe.planner.general |= general;
+        kiln__describe_call(&recipe.call, &recipe.planner, &fresh);
         kiln__entry_free(&fresh);
     }
     kiln__recipe_free(&recipe);

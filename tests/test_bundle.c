@@ -71,7 +71,7 @@ START_TEST(a_bundle_loads_from_memory_and_names_what_it_lacks)
     kiln_context *shipped = open_shipped(NULL);
     const kiln__text *file = read_file(scratch_path("two.bundle"));
     FAILS(kiln_load_bundle_data(shipped, file->data, file->length - 1), KILN_ERR_FILE, "checksum is wrong");
-    FAILS(kiln_load_bundle_data(shipped, "kiln bundle 2\n", 14), KILN_ERR_FILE, "upgrade kiln");
+    FAILS(kiln_load_bundle_data(shipped, "kiln bundle 3\n", 14), KILN_ERR_FILE, "upgrade kiln");
     FAILS(kiln_load_bundle(shipped, scratch_path("k.cu")), KILN_ERR_FILE, "another kind of file");
     FAILS(square_some(shipped, 1), KILN_ERR_NO_COMPILER, "compiling is turned off");
     OK(kiln_load_bundle_data(shipped, file->data, file->length));

@@ -66,7 +66,7 @@ START_TEST(an_entry_is_readable_and_counted)
     OK(square_some(fresh, 1));
     OK(kiln_get_last_launch(kiln_default_stream(fresh), &info));
     const char *text = read_file(info.cache_file)->data;
-    ck_assert(strstr(text, "kiln cache entry 1\n") == text && strstr(text, "__global__") &&
+    ck_assert(strstr(text, "kiln cache entry 2\n") == text && strstr(text, "__global__") &&
               strstr(text, on_gpu ? ".entry " : "== ptx"));
     const kiln_stats stats = stats_of(fresh);
     ck_assert(stats.misses == 1 && stats.memory_hits == 1 && stats.kernels == 1 && stats.compile_ms > 0);

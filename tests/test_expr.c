@@ -130,6 +130,45 @@ START_TEST(operands_up_to_the_limit)
 }
 END_TEST
 
+/* Each gives 2 a + 1, by way of a name that kiln's own source uses too. */
+static const struct {
+    const char *preamble, *code, *outputs;
+} clashing[] = {
+    {"__device__ void apply(float &y, float a, float b) { y = a + b + 1; }", "apply(y, a, a);", "y"},
+    {"constexpr float value = 2;", "value * a + 1"},
+    {"__device__ float value(float x) { return 2 * x; } struct Steps { int x1 = 1; };", "value(a) + Steps().x1"},
+    {"__device__ float map(float x) { return 2 * x; } constexpr int X1 = 1, assign = 0;", "map(a) + X1 + assign"},
+    {"#define Input 2\n# define f32 1\n#define ACCESS_ALIGNED ACCESS_REPEATED\n#define x1 x0", "Input * a + f32"}};
+
+START_TEST(no_name_of_kilns_hides_one_of_the_users)
+{
+    kiln_expr *expr = prepare(
+        (kiln_expr_desc){clashing[_i].code, .outputs = clashing[_i].outputs, .preamble = clashing[_i].preamble});
+    new_arena();
+    const kiln_array a = VALUES(KILN_F32, 1, 2, 3);
+    upload_arena();
+    OK(kiln_apply(s, 1, &a, expr, 1, &a));
+    EXPECT_VALUES(a, 3, 5, 7);
+    kiln_expr_destroy(expr);
+}
+END_TEST
+
+START_TEST(a_combine_may_call_the_users_combine_and_identity)
+{
+    kiln_expr *expr = prepare((kiln_expr_desc){.code = "kiln::cast<int>(a)",
+                                               .combine = "(T)combine(a, b)",
+                                               .identity = "identity<T>()",
+                                               .preamble = "__device__ int combine(int x, int y) { return x * y; }\n"
+                                                           "template <class U> __device__ U identity() { return 1; }"});
+    new_arena();
+    const kiln_array a = VALUES(KILN_F32, 2.5, 3, 7), out = new_vector(KILN_I32, 1, 0);
+    upload_arena();
+    OK(kiln_apply_reduce(s, out, KILN_COMBINE, KILN_ALL_AXES, expr, 1, &a));
+    EXPECT_VALUES(out, 42);
+    kiln_expr_destroy(expr);
+}
+END_TEST
+
 START_TEST(a_mistake_points_into_the_users_text)
 {
     new_arena();
@@ -161,5 +200,7 @@ void add_tests(TCase *tests)
     ADD(a_prepared_expression_has_names_outputs_an_index_and_a_preamble);
     ADD(the_index_is_row_major_whatever_the_layout);
     ADD(operands_up_to_the_limit);
+    ADD_ROWS(no_name_of_kilns_hides_one_of_the_users, clashing);
+    ADD(a_combine_may_call_the_users_combine_and_identity);
     ADD(a_mistake_points_into_the_users_text);
 }

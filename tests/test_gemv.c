@@ -1,6 +1,6 @@
 #include "arrays.h"
-#include "ops/gemv.h"
-#include "ops/spec.h"
+#include "fuse/submit.h"
+#include "ops/precompile.h"
 
 /* The bound is that of docs/gemv.md for random signs. */
 static void check_product(kiln_array y, double alpha, kiln_array a, kiln_array x, double beta, const char *what)
@@ -246,50 +246,24 @@ START_TEST(split_sums_repeat_their_bits)
 }
 END_TEST
 
-static kiln__gemv_problem dense_problem(int64_t rows, int64_t cols, bool col_major)
-{
-    const kiln_array y = kiln_vector((const void *)0x100, KILN_F32, rows),
-                     x = kiln_vector((const void *)0x10000000, KILN_F32, cols);
-    const kiln_array a =
-        (col_major ? kiln_col_major : kiln_row_major)((const void *)0x20000000, KILN_F32, rows, cols, 0);
-    kiln__gemv_problem problem = {0};
-    OK(kiln__pose_gemv(&(kiln_stream){.context = ctx, .options.dry_run = 1}, &y, &a, &x, &problem));
-    return problem;
-}
-
-static const struct {
-    const char *name;
-    int64_t rows, cols;
-    bool col_major, splits, retains;
-} plans[] = {{"small fits in a block's depth", 128, 128, true, false, false},
-             {"wide must split", 32, 1 << 20, true, true, true},
-             {"few long rows must split", 32, 1 << 20, false, true, true},
-             {"tall has enough rows", 1 << 20, 32, true, false, true},
-             {"what fits in the L2 needs no help", 1024, 1024, false, false, false}};
-
-START_TEST(plans_split_and_retain_only_when_they_gain)
-{
-    const kiln__gemv_problem problem = dense_problem(plans[_i].rows, plans[_i].cols, plans[_i].col_major);
-    const kiln__gemv_plan plan = kiln__plan_gemv(&(kiln__site){.device = &kiln__reference_device}, &problem);
-    EXPECT((plan.team.splits > 1) == plans[_i].splits && (plan.params.retains != 0) == plans[_i].retains,
-           "%s: %d splits, retains %d", plans[_i].name, plan.team.splits, plan.params.retains);
-}
-END_TEST
-
 START_TEST(keeping_part_in_the_l2_changes_no_bit)
 {
     new_arena();
     const kiln_array a = new_operand(KILN_F32, 256, 512, _i, 0, 0), x = new_vector(KILN_F32, 512, 0),
                      y = new_vector(KILN_F32, 256, 0);
     check_product(y, 1, a, x, 0, "plain");
-    kiln__gemv_problem problem = {.alpha = 1};
-    OK(kiln__pose_gemv(s, &y, &a, &x, &problem));
-    const kiln__site site = kiln__site_of(s, TUNE_COUNT, 0);
-    kiln__gemv_plan plan = kiln__plan_gemv(&site, &problem);
-    plan.params.retains = 1;
-    plan.retained = 0.3F;
+    kiln__program program;
+    const kiln__call call = {OP_GEMV, NULL, 1, &y, KILN_ARRAYS(a, x), .alpha = 1};
+    OK(kiln__build_program(&program, &call));
+    kiln__plan plan;
+    const kiln__planner planner = kiln__planner_of(s);
+    kiln__plan_program(&plan, &program, &planner);
+    plan.variant.gemv.retains = true;
+    plan.args.gemv.retained = 0.3F;
+    const kiln__key key = kiln__plan_key(&plan);
     OK(kiln_fill(s, y, kiln_scalar(NAN)));
-    OK(KILN_ON_STREAM(s, kiln__launch_gemv(s, &problem, &plan)));
+    OK(KILN_ON_STREAM(s, kiln__use_kernel(s, &key)));
+    OK(KILN_ON_STREAM(s, plan.family->launch(s, &plan)));
     expect_model(y, "retaining");
 }
 END_TEST
@@ -307,6 +281,5 @@ void add_tests(TCase *tests)
     ADD(the_corners_of_blas);
     ADD(mistakes_are_named_and_write_nothing);
     ADD_TIMES(split_sums_repeat_their_bits, 2);
-    ADD_ROWS(plans_split_and_retain_only_when_they_gain, plans);
     ADD_TIMES(keeping_part_in_the_l2_changes_no_bit, 2);
 }

@@ -56,6 +56,13 @@ an_entry_is_text_up_to_its_cubin() {
     [ "$(tr -cd '\000' <"$work/text" | wc -c)" = 0 ]
 }
 
+# That is all that NVRTC 12.0, and drivers before it, allow.
+the_largest_general_kernel_has_4096_bytes_of_parameters_at_most() {
+    "$BUILD/kiln" bundle --output "$work/large" --arch 90 reduce --op argmax --expr 'a + w'
+    sed -n '/^.visible .entry .*r8k8/,/^)/s/.*\[\([0-9]*\)\].*/\1/p' "$work/large" >"$work/sizes"
+    awk '{ total += $1 } END { exit NR != 28 || total > 4096 }' "$work/sizes"
+}
+
 a_gpu_newer_than_nvrtc_gets_ptx() {
     ptx fill --arch sm_500 --stats | grep '^target  *compute_'
 }
@@ -77,5 +84,6 @@ for arch in 75 80 90 120; do check every_template_assembles_without_spills $arch
 check every_kernel_waits_and_has_no_read_only_load
 check the_committed_ptx_is_current
 check an_entry_is_text_up_to_its_cubin
+check the_largest_general_kernel_has_4096_bytes_of_parameters_at_most
 check a_gpu_newer_than_nvrtc_gets_ptx
 finish

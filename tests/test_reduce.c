@@ -1,5 +1,5 @@
 #include "arrays.h"
-#include "ops/reduce.h"
+#include "program/operations.h"
 
 static number unit_roundoff(kiln_dtype t)
 {
@@ -307,8 +307,18 @@ START_TEST(positions_and_spans_past_two_billion)
 }
 END_TEST
 
+START_TEST(an_axis_passed_as_a_number_is_pointed_out)
+{
+    new_arena();
+    const kiln_array a = new_matrix(KILN_F32, 3, 5, 0, 0), of_rows = new_vector(KILN_F32, 3, 0);
+    REFUSED(kiln_reduce(s, of_rows, KILN_SUM, a, 1),
+            "gives 5. `axes` is a set and not a position: for axis k, pass KILN_AXIS(k)");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD(an_axis_passed_as_a_number_is_pointed_out);
     add_share(tests, each_operation_along_rows_and_columns, KILN_SUM, KILN_ALL + 1);
     ADD_ROWS(long_short_and_unaligned_axes, shapes);
     ADD_TIMES(random_views_and_axes, on_gpu ? 72 : 27);

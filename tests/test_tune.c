@@ -1,5 +1,5 @@
 #include "runtime/context.h"
-#include "runtime/race.h"
+#include "tune/compare_timings.h"
 #include "workload.h"
 
 #include <unistd.h>

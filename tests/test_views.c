@@ -1,7 +1,7 @@
 /* Views, and what is known about them without running anything. */
+#include "array/overlap.h"
 #include "arrays.h"
-#include "ops/layout.h"
-#include "ops/overlap.h"
+#include "program/layout.h"
 
 #include <kiln_dlpack.h>
 
@@ -106,7 +106,7 @@ START_TEST(overlap_is_exact_for_small_views)
         const kiln_array a = random_small_view(), b = random_small_view();
         memset(memory, 0, sizeof memory);
         const bool repeats = mark_bytes(a, 1, 1), shares = mark_bytes(b, 2, 1);
-        EXPECT(!repeats || kiln__check_output(s, "a", &a) != KILN_OK, "trial %d: a repeated element was missed", trial);
+        EXPECT(!repeats || kiln__check_output("a", &a) != KILN_OK, "trial %d: a repeated element was missed", trial);
         EXPECT((kiln__check_apart("a", &a, "b", &b, false) != KILN_OK) == shares, "trial %d", trial);
         apart += !shares;
     }
@@ -120,7 +120,7 @@ START_TEST(division_by_multiplication_is_exact)
         const int64_t size[] = {(int64_t)(random_bits() >> (3 + random_below(61))) + 1, 1};
         const uint64_t index = random_bits() >> (1 + random_below(62)),
                        near = index / (uint64_t)size[0] * (uint64_t)size[0];
-        kiln__axes_param axes;
+        kiln__axes_args axes;
         kiln__set_axes(&axes, 2, size, 0);
         for (uint64_t n = near - (near > 0); n <= near; n++)
             EXPECT((uint64_t)((__uint128_t)(2 * n) * axes.axis[0].magic >> 64) >> axes.axis[0].shift ==

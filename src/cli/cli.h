@@ -16,8 +16,8 @@ int cli_next_option(int argc, char **argv, const struct option *options);
 kiln_status cli_parse_count(const char *option, const char *text, int64_t most, int64_t *value);
 /* "sm_90", "90" or "sim". */
 kiln_status cli_parse_arch(const char *text, int *capability);
-/* A compiler that needs no driver, and ignores KILN_BUNDLE. */
-kiln_status cli_compiler(bool simulated, kiln__jit **jit);
+/* A compiler that needs no driver, and ignores KILN_BUNDLE. It suits `capability`, unless that is 0. */
+kiln_status cli_compiler(bool simulated, int capability, kiln__jit **jit);
 /* Calls `visit` for each entry of the cache, least recently used first. `damage` is NULL for a sound one. */
 kiln_status cli_visit_cache(const kiln__cache *cache, void *user,
                             kiln_status (*visit)(void *user, const kiln__cache_item *item, kiln__entry *entry,

@@ -1,11 +1,7 @@
-#include "base/system.h"
 #include "cli/cli.h"
 #include "cli/request.h"
-#include "cuda/library.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -34,40 +30,6 @@ static const struct {
      "  --update     rebuild a bundle's built-in kernels for this version of kiln, and add any "
      "architectures\n\n" CLI_KERNEL_HELP},
 };
-
-int cli_next_option(int argc, char **argv, const struct option *options)
-{
-    opterr = 0;
-    const int found = getopt_long(argc, argv, ":D:I:o:", options, NULL);
-    if (found != '?' && found != ':') return found < 0 ? 0 : found;
-    kiln__set_error(KILN_ERR_ARG, found == ':' ? "%s needs a value" : "there is no option %s; see --help",
-                    argv[optind - 1]);
-    return -1;
-}
-
-kiln_status cli_parse_count(const char *option, const char *text, int64_t most, int64_t *value)
-{
-    if (kiln__parse_count(text, most, value)) return KILN_OK;
-    return KILN_BAD_ARG("--%s is \"%s\"; give a whole number from 0 to %" PRId64, option, text, most);
-}
-
-kiln_status cli_parse_arch(const char *text, int *capability)
-{
-    int64_t value = KILN_SIM_CAPABILITY;
-    if (strcmp(text, "sim") != 0 &&
-        (!kiln__parse_count(text + (strncmp(text, "sm_", 3) == 0 ? 3 : 0), KILN_SIM_CAPABILITY - 1, &value) ||
-         value < 10))
-        return KILN_BAD_ARG("the architecture \"%s\" is not of the form sm_90 or 90", text);
-    *capability = (int)value;
-    return KILN_OK;
-}
-
-kiln_status cli_compiler(bool simulated, kiln__jit **jit)
-{
-    unsetenv("KILN_BUNDLE");
-    unsetenv("KILN_RECORD_DIR");
-    return kiln__jit_create(&(kiln_options){0}, simulated, 0, 0, jit);
-}
 
 static void print_usage(FILE *to)
 {

@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "cuda/library.h"
-#include "ops/recipe.h"
+#include "ops/precompile.h"
 
 kiln_status cli_add_arch(cli_packer *packer, int capability)
 {
@@ -15,16 +15,19 @@ kiln_status cli_add_arch(cli_packer *packer, int capability)
 
 kiln_status cli_get_compiler(cli_packer *packer, bool simulated, kiln__jit **jit)
 {
-    if (!packer->compilers[simulated]) KILN_TRY(cli_compiler(simulated, &packer->compilers[simulated]));
+    int lowest = 0;
+    for (int i = 0; i < packer->arch_count; i++)
+        if (!lowest || packer->archs[i] < lowest) lowest = packer->archs[i];
+    if (!packer->compilers[simulated]) KILN_TRY(cli_compiler(simulated, lowest, &packer->compilers[simulated]));
     *jit = packer->compilers[simulated];
     return KILN_OK;
 }
 
-/* It frees the entry. Of two with one recipe and the same headers, the later stays. */
+/* It frees the entry. Of two with the same source, or one recipe and the same headers, the later stays. */
 static kiln_status add_once(kiln__bundle *wanted, kiln__entry *entry, kiln_status status)
 {
     const kiln__match match = kiln__bundle_find(wanted, entry, 0, 0);
-    const kiln__entry *known = match.same_headers ? match.entry : NULL;
+    const kiln__entry *known = (kiln__is_user_kernel(entry) ? match.same_headers : match.current) ? match.entry : NULL;
     if (status == KILN_OK && known)
         kiln__entry_copy(&wanted->entries[known - wanted->entries], entry, PART_NAME, PART_FIRST_OUTPUT);
     else if (status == KILN_OK)
@@ -36,15 +39,15 @@ static kiln_status add_once(kiln__bundle *wanted, kiln__entry *entry, kiln_statu
 kiln_status cli_want(cli_packer *packer, const kiln__entry *entry)
 {
     kiln__entry fresh = {0};
-    if (kiln__entry_is_own(entry)) {
+    if (kiln__is_user_kernel(entry)) {
         kiln__entry_copy(&fresh, entry, PART_NAME, PART_FIRST_OUTPUT);
         return add_once(&packer->wanted, &fresh, KILN_OK);
     }
     kiln__recipe recipe = {0};
     kiln_status status = kiln__read_recipe(entry, &recipe);
     for (int general = 0; general < 2 && status == KILN_OK; general++) {
-        const kiln__key key = general ? kiln__general_key(&recipe.key) : recipe.key;
-        status = add_once(&packer->wanted, &fresh, key.describe(&key, &fresh));
+        recipe.planner.general |= general;
+        status = add_once(&packer->wanted, &fresh, kiln__describe_call(&recipe.call, &recipe.planner, &fresh));
     }
     kiln__recipe_free(&recipe);
     return status;

@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/system.h"
 #include "jit/user_source.h"
+#include "ops/precompile.h"
 #include "ops/spec.h"
 
 #include <stdio.h>
@@ -111,11 +112,11 @@ kiln_status cli_parse_request(int argc, char **argv, cli_request *request, const
     optind = 0;
     for (int option = cli_next_option(argc, argv, options); option; option = cli_next_option(argc, argv, options)) {
         if (option < 0) return KILN_ERR_ARG;
-        const bool is_own = option >= 'a' && option <= 'z';
-        KILN_TRY(is_own ? take(user, option, optarg) : take_option(request, option, optarg));
+        const bool is_extra = option >= 'a' && option <= 'z';
+        KILN_TRY(is_extra ? take(user, option, optarg) : take_option(request, option, optarg));
         if (option >= OP && option < NAME)
             for_built_in = kernel_options[option - OP].name;
-        else if (!is_own)
+        else if (!is_extra)
             for_file = option == 'D' ? "-D" : option == 'I' ? "-I" : option == NAME ? "--name" : "--option";
     }
     if (argc - optind > 1)
@@ -143,22 +144,17 @@ static kiln_status describe_built_in(const cli_request *request, kiln__entry *en
              : compares  ? "gt"
              : reduces   ? "sum"
                          : request->what);
-    if (compares && (strlen(op) != 2 || !strstr("gt lt eq ge le ne", op)))
+    kiln__op found;
+    kiln_reduction reduction;
+    const kiln__typing typing = kiln__find_operation(op, &found, &reduction) ? kiln__ops[found].typing : TYPING_NONE;
+    if (compares && typing != TYPING_COMPARISON)
         return KILN_BAD_ARG("--op is \"%s\"; give gt, lt, eq, ge, le or ne", op);
     kiln_spec spec = request->spec;
     spec.op = op;
-    const bool is_logic =
-        strcmp(op, "and") == 0 || strcmp(op, "or") == 0 || strcmp(op, "xor") == 0 || strcmp(op, "not") == 0;
-    if (!spec.dtype) spec.dtype = is_logic ? KILN_BIT : KILN_F32;
-
-    kiln_context *planner = calloc(1, sizeof *planner);
-    if (!planner) return KILN_NO_HOST_MEMORY();
-    planner->device = kiln__reference_device;
-    kiln_expr expr;
-    kiln__key key;
-    const kiln_status status = kiln__spec_key(planner, &spec, &expr, &key);
-    free(planner);
-    return status == KILN_OK ? key.describe(&key, entry) : status;
+    if (!spec.dtype) spec.dtype = typing == TYPING_LOGIC ? KILN_BIT : KILN_F32;
+    kiln__recipe recipe;
+    KILN_TRY(kiln__recipe_of_spec(&spec, &recipe));
+    return kiln__describe_call(&recipe.call, &recipe.planner, entry);
 }
 
 kiln_status cli_describe(const cli_request *request, const char *toolkit, kiln__entry *entry)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "ops/recipe.h"
 
 #define CLI_KERNEL_HELP                                                                                            \
     "KERNEL is a built-in operation, or your own file:\n"                                                          \

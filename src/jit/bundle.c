@@ -7,7 +7,7 @@
 
 #define KIND "bundle"
 #define MAX_FILE_BYTES ((size_t)2 << 30)
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 
 kiln_status kiln__bundle_add(kiln__bundle *bundle, kiln__entry *entry)
 {
@@ -75,6 +75,13 @@ static bool same_part(const kiln__entry *a, const kiln__entry *b, kiln__part par
            memcmp(kiln__part_text(a, part), kiln__part_text(b, part), a->part[part].length) == 0;
 }
 
+/* Whether the entry is some version of the wanted kernel. */
+static bool is_same_kernel(const kiln__entry *entry, const kiln__entry *wanted)
+{
+    if (kiln__is_user_kernel(wanted)) return same_part(entry, wanted, PART_RECIPE);
+    return same_part(entry, wanted, PART_NAME) && !kiln__is_user_kernel(entry);
+}
+
 static bool next_user_header(kiln__span *rest, kiln__span *body)
 {
     for (kiln__span name; kiln__next_section(rest, &name, body);)
@@ -104,7 +111,7 @@ kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wan
     for (int i = 0; i < bundle->count; i++) {
         const kiln__entry *entry = &bundle->entries[i];
         const int arch = kiln__entry_arch(entry);
-        if (arch > capability || !same_part(entry, wanted, PART_RECIPE)) continue;
+        if (arch > capability || !is_same_kernel(entry, wanted)) continue;
         const comparison headers = compare_headers(entry, wanted);
         const bool too_new = driver_version && kiln__entry_cuda_major(entry) > driver_version / 1000;
         if (too_new || headers == HEADERS_CHANGED) {

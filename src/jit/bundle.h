@@ -18,13 +18,14 @@ kiln_status kiln__bundle_add(kiln__bundle *bundle, kiln__entry *entry);
 void kiln__bundle_free(kiln__bundle *bundle);
 
 typedef struct {
-    const kiln__entry *entry; /* NULL if the bundle has nothing for this recipe that this GPU can run */
+    const kiln__entry *entry; /* NULL if the bundle has nothing for this kernel that this GPU can run */
     bool current;             /* it was compiled from the very source that is wanted */
     bool same_headers;        /* the user's, at least. If not, some that it had are missing here */
     bool native;              /* it has a cubin for this GPU, and not just PTX */
-    const char *obstacle;     /* with no entry: why one with this recipe will not do, or NULL */
+    const char *obstacle;     /* with no entry: why one for this kernel will not do, or NULL */
 } kiln__match;
 
-/* The best entry with the recipe of `wanted`. A `driver_version` of 0 runs anything. */
+/* The best entry for `wanted`: with its recipe if it is a user's kernel, and else with its name. A `driver_version` of
+ * 0 runs anything. */
 kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wanted, int capability,
                               int driver_version);

@@ -17,7 +17,7 @@
 #define SUFFIX ".kiln"
 #define DRAFT_SUFFIX SUFFIX KILN_DRAFT_SUFFIX
 #define KIND "cache entry"
-enum { VERSION = 1, MAX_ENTRY_BYTES = 1 << 30 };
+enum { VERSION = 2, MAX_ENTRY_BYTES = 1 << 30 };
 
 /* A cache of many entries keeps their total size in this file, so that a write need not list them all. The total holds
  * while the folder's time of modification is the one beside it, so anyone may add or remove files. */

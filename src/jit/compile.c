@@ -98,7 +98,7 @@ static void list_options(const compile_job *job, kiln__text *lines, string_list 
     if (version >= 1209) KILN_APPEND(options, "--no-cache");
     /* Only a user's kernel could want textures or the device runtime, and leaving them out saves time (bench:
      * cold-compile). */
-    if (version >= 1204 && !kiln__entry_is_own(job->entry)) KILN_APPEND(options, "--minimal");
+    if (version >= 1204 && !kiln__is_user_kernel(job->entry)) KILN_APPEND(options, "--minimal");
     char *rest = lines->data;
     for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n"))
         if (*line) KILN_APPEND(options, line);

@@ -32,7 +32,8 @@ kiln__hash kiln__entry_hash(const kiln__entry *entry)
 {
     kiln__hash hash = {0, 0};
     for (int i = 0; i < PART_FIRST_OUTPUT; i++)
-        hash = kiln__hash_more(hash, entry->part[i].data, entry->part[i].length);
+        if (i != PART_RECIPE || kiln__is_user_kernel(entry))
+            hash = kiln__hash_more(hash, entry->part[i].data, entry->part[i].length);
     return hash;
 }
 
@@ -49,7 +50,7 @@ int kiln__entry_cuda_major(const kiln__entry *entry)
     return space ? (int)strtol(space, NULL, 10) : 0;
 }
 
-bool kiln__entry_is_own(const kiln__entry *entry)
+bool kiln__is_user_kernel(const kiln__entry *entry)
 {
     kiln__span recipe = kiln__span_of(&entry->part[PART_RECIPE]), name, body;
     return kiln__next_section(&recipe, &name, &body) && kiln__span_is(name, KILN_USER_RECIPE);

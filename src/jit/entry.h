@@ -40,13 +40,14 @@ kiln_status kiln__entry_status(const kiln__entry *entry);
 void kiln__entry_copy(kiln__entry *to, const kiln__entry *from, kiln__part first, kiln__part end);
 void kiln__entry_free(kiln__entry *entry);
 
-/* Of all the compiler's input. */
+/* Of all the compiler's input. A built-in kernel's recipe is just one of the calls that it serves, and does not count.
+ */
 kiln__hash kiln__entry_hash(const kiln__entry *entry);
 /* The capability that it was compiled for: 90 for sm_90. */
 int kiln__entry_arch(const kiln__entry *entry);
 /* 13 if NVRTC 13.0 compiled it. */
 int kiln__entry_cuda_major(const kiln__entry *entry);
-bool kiln__entry_is_own(const kiln__entry *entry);
+bool kiln__is_user_kernel(const kiln__entry *entry);
 
 /* Appends the parts as sections. */
 void kiln__entry_write(const kiln__entry *entry, kiln__text *file);

@@ -183,7 +183,7 @@ static bool take_from_bundle(kiln__jit *jit, int capability, bool last_resort, k
     pthread_mutex_lock(&jit->lock);
     *match = kiln__bundle_find(&jit->bundle, entry, capability, jit->driver_version);
     const bool taken =
-        match->entry && (last_resort ? match->current || kiln__entry_is_own(entry) : match->current && match->native);
+        match->entry && (last_resort ? match->current || kiln__is_user_kernel(entry) : match->current && match->native);
     if (taken) {
         kiln__entry_copy(entry, match->entry, PART_SOURCE, PART_COUNT);
         if (!match->native) kiln__text_free(&entry->part[PART_CUBIN]);
@@ -213,7 +213,9 @@ static kiln_status find_anywhere(kiln__jit *jit, int capability, kiln__entry *en
     if (match.obstacle)
         return KILN_FAIL(status, "the bundle's %s %s. It cannot be compiled here: %s", name, match.obstacle,
                          kiln_last_error());
-    return KILN_FAIL(status, "no bundle holds %s for sm_%d; add it with `kiln bundle`. It cannot be compiled here: %s",
+    return KILN_FAIL(status,
+                     "no bundle holds %s for sm_%d; add it with `kiln bundle`, or after an upgrade of kiln run `kiln "
+                     "bundle --update`. It cannot be compiled here: %s",
                      name, capability, kiln_last_error());
 }
 

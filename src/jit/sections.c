@@ -69,7 +69,7 @@ const char *kiln__open_file(kiln__span file, const char *kind, int version, kiln
     if (file.length == 0) return "it is empty";
     if (!take_heading(sections, "kiln ", &words, &found) || !kiln__span_is(words, kind))
         return "it is another kind of file";
-    if (found != (size_t)version) return "it is in a later kiln's format; upgrade kiln";
+    if (found < 1 || found > (size_t)version) return "it is in a later kiln's format; upgrade kiln";
     if (sections->length < KILN_HASH_DIGITS) return "it is cut short";
     sections->length -= KILN_HASH_DIGITS;
     char checksum[KILN_HASH_DIGITS + 1];

@@ -24,5 +24,5 @@ bool kiln__next_section(kiln__span *rest, kiln__span *name, kiln__span *body);
 /* A file is the line "kiln KIND VERSION", sections, and the checksum of all that. */
 void kiln__begin_file(kiln__text *file, const char *kind, int version);
 void kiln__seal_file(kiln__text *file);
-/* Finds a file's sections. Returns NULL, or what is wrong with it. */
+/* Finds the sections of a file of that version or an earlier one. Returns NULL, or what is wrong with it. */
 const char *kiln__open_file(kiln__span file, const char *kind, int version, kiln__span *sections);

@@ -4,7 +4,7 @@
 #include "base/system.h"
 #include "cuda/driver.h"
 #include "jit/jit.h"
-#include "runtime/knobs.h"
+#include "runtime/tuned.h"
 
 #include <stdatomic.h>
 
@@ -69,10 +69,6 @@ struct kiln_stream {
     CUstream cuda;
     bool owned;
     kiln_launch_options options;
-    const kiln__knobs *knobs;  /* set while tuning, in place of the context's */
-    struct kiln__key *planned; /* set if operations only plan, and leave their kernel's key here */
-    bool general;              /* the operation under way must make do with its general kernel */
-    kiln_status outcome;       /* of its first try */
     kiln_kernel *kernel;
     kiln__launch_shape last; /* of `kernel`; zero if the latest operation launched nothing */
     bool backwards;          /* the way that the latest element-wise kernel walked its tiles */

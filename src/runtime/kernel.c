@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const size_t compared_bytes = offsetof(kiln__key, detail);
+static const size_t compared_bytes = offsetof(kiln__key, origin);
 
 static kiln_kernel **link_to(kiln_context *ctx, const kiln__key *key)
 {
-    kiln_kernel **link = &ctx->kernels[kiln__hash_of(key, compared_bytes).low % KILN_KERNEL_BUCKETS];
+    kiln_kernel **link = &ctx->kernels[key->hash.low % KILN_KERNEL_BUCKETS];
     while (*link && memcmp(&(*link)->key, key, compared_bytes) != 0) link = &(*link)->next;
     return link;
 }
@@ -83,7 +83,7 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     if (kernel->refusal && kernel->refused_at == bundled) return KILN_FAIL(KILN_ERR_NO_COMPILER, "%s", kernel->refusal);
 
     kernel->loading = true;
-    kernel->key.detail = key->detail;
+    kernel->key.origin = key->origin;
     pthread_mutex_unlock(&ctx->lock);
     const kiln_status status = load(ctx, kernel);
     pthread_mutex_lock(&ctx->lock);

@@ -3,15 +3,12 @@
 
 #include "runtime/module.h"
 
-enum { KILN_KEY_BYTES = 40 };
-
 /* One specialisation. */
 typedef struct kiln__key {
     /* Fills the inputs of an entry. */
     kiln_status (*describe)(const struct kiln__key *key, kiln__entry *entry);
-    uint8_t params[KILN_KEY_BYTES]; /* a struct of the template's own, padded with zeros */
-    kiln__hash hash;                /* stands for `detail` */
-    const void *detail;             /* the user's text. Not compared, and needed only during the call that brings it */
+    kiln__hash hash;    /* of all that is compiled in */
+    const void *origin; /* what `describe` works from. Not compared, and needed only during the call that brings it */
 } kiln__key;
 
 struct kiln_kernel {

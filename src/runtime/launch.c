@@ -85,6 +85,11 @@ kiln_status kiln__launch(kiln_stream *s, const kiln__launch_shape *shape, void *
     return KILN_OK;
 }
 
+kiln_status kiln__clear(const kiln_stream *s, void *device, size_t bytes)
+{
+    return s->options.dry_run ? KILN_OK : KILN_CU(&s->context->cu, MemsetD8Async, (uintptr_t)device, 0, bytes, s->cuda);
+}
+
 kiln_status kiln__check_overrides(int width, int block)
 {
     if (width < 0 || width > 16 || (width & (width - 1)))

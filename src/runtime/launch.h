@@ -20,6 +20,8 @@ int64_t kiln__wave(const kiln_kernel *kernel, int block, size_t shared_bytes);
 /* The grid for `blocks` of work: all of it, unless `waves`, if not 0, or the hardware allows fewer. */
 unsigned kiln__bounded_grid(int64_t blocks, int64_t wave, int waves);
 
+/* Queues the zeroing of device memory, unless the stream is on a dry run. */
+kiln_status kiln__clear(const kiln_stream *s, void *device, size_t bytes);
 /* Launches `s->kernel`. `arguments` point at its parameters. The driver copies as many bytes of each as the kernel
  * takes, so a parameter may be just the start of the struct that is passed for it. */
 kiln_status kiln__launch(kiln_stream *s, const kiln__launch_shape *shape, void **arguments);

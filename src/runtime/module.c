@@ -69,7 +69,7 @@ kiln_status kiln__load_module(const kiln_context *ctx, kiln__module *module)
         KILN_CU(&ctx->cu, ModuleGetFunction, &module->function, module->cuda, kiln__part_text(entry, PART_SYMBOL)));
     KILN_TRY(learn_resources(&ctx->cu, module));
     kiln__text_free(&entry->part[PART_CUBIN]);
-    if (kiln__entry_is_own(entry)) return prepare_user_kernel(ctx, module);
+    if (kiln__is_user_kernel(entry)) return prepare_user_kernel(ctx, module);
 
     module->waits = kiln__entry_arch(entry) >= DEPENDENT_LAUNCH_ARCH;
     for (int part = PART_NAME + 1; part < PART_COUNT; part++) kiln__text_free(&entry->part[part]);

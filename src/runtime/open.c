@@ -121,7 +121,8 @@ static kiln_status set_up(kiln_context *ctx, kiln_options options)
     if (!kiln__enter(ctx)) return kiln__last_status();
     KILN_TRY(set_up_device(ctx));
     KILN_TRY(kiln__jit_create(&options, ctx->simulated, ctx->cu.version, ctx->device.capability, &ctx->jit));
-    return kiln__open_tuning(ctx, &options);
+    KILN_TRY(KILN_CU(&ctx->cu, DeviceGetName, ctx->tuning.device, (int)sizeof ctx->tuning.device - 1, ctx->ordinal));
+    return kiln__open_tuning(&ctx->tuning, &options, ctx->jit);
 }
 
 /* Frees what graphs cannot be using. It takes a half-built context. */
@@ -133,7 +134,7 @@ static void shut_down(kiln_context *ctx)
     if (ctx->pool) ctx->cu.MemPoolDestroy(ctx->pool);
     kiln__restore_current();
     kiln__jit_destroy(ctx->jit);
-    kiln__text_free(&ctx->tuning.file);
+    kiln__close_tuning(&ctx->tuning);
 }
 
 /* Frees the rest, unless a graph still needs the context's kernels. Its CUcontext must exist. */

@@ -4,7 +4,10 @@
 
 #include <string.h>
 
-enum { TICKET_BYTES = KILN_SCRATCH_TICKETS * sizeof(uint32_t), ZEROED_BYTES = TICKET_BYTES + KILN_SCRATCH_MAIL_BYTES };
+enum {
+    TICKET_BYTES = KILN_SCRATCH_TICKETS * sizeof(uint32_t),
+    ZEROED_BYTES = TICKET_BYTES + KILN_SCRATCH_PARTIAL_BYTES
+};
 
 /* It is cleared on a stream of its own, since the caller's may be under capture. */
 static kiln_status allocate_scratch(const kiln__driver *cu, CUdeviceptr *scratch)

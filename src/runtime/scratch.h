@@ -5,11 +5,11 @@
 
 /* Its size is fixed, so it never moves under queued work. */
 typedef struct {
-    CUdeviceptr tickets, mail; /* 32-bit counters, and 64-bit words. A kernel finds them zero, and leaves them so */
+    CUdeviceptr tickets, partials; /* 32-bit counters, and 64-bit words. A kernel finds them zero, and leaves them so */
     CUdeviceptr space;
 } kiln__scratch;
 
-enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_MAIL_BYTES = 3 << 20, KILN_SCRATCH_SPACE_BYTES = 256 << 10 };
+enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_PARTIAL_BYTES = 3 << 20, KILN_SCRATCH_SPACE_BYTES = 256 << 10 };
 
 /* The scratch memory of the stream, or of the graph that it is being captured into; allocated at first need. */
 kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts);

@@ -9,7 +9,7 @@ enum { MAX_ARGUMENTS = 256 };
 
 static kiln_status copy_description(const kiln__key *key, kiln__entry *entry)
 {
-    kiln__entry_copy(entry, key->detail, PART_NAME, PART_FIRST_OUTPUT);
+    kiln__entry_copy(entry, key->origin, PART_NAME, PART_FIRST_OUTPUT);
     return KILN_OK;
 }
 
@@ -19,7 +19,7 @@ static kiln_status create(kiln_context *ctx, const kiln_kernel_desc *desc, kiln_
     *kernel = NULL;
     kiln__entry entry = {0};
     kiln_status status = kiln__describe_user_kernel(desc, ctx->jit->toolkit, &entry);
-    const kiln__key key = {.describe = copy_description, .hash = kiln__entry_hash(&entry), .detail = &entry};
+    const kiln__key key = {.describe = copy_description, .hash = kiln__entry_hash(&entry), .origin = &entry};
     if (status == KILN_OK) status = kiln__acquire_kernel(ctx, &key, kernel);
     kiln__entry_free(&entry);
     return status;

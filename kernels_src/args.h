@@ -1,0 +1,116 @@
+/* The kernels' arguments, declared once for the host's C and the templates' C++. Where a struct ends in an array of
+ * axes, the host fills the longest, and a kernel takes as much of it as its rank needs. */
+#pragma once
+
+#ifdef __cplusplus
+#define KILN_STRUCT(name) struct name
+#define KILN_STRUCT_BY_RANK(name) template <int RANK> struct name
+#define KILN_BY_RANK(most) RANK
+namespace kiln {
+#else
+#define KILN_STRUCT(name)     \
+    typedef struct name name; \
+    struct name
+#define KILN_STRUCT_BY_RANK(name) KILN_STRUCT(name)
+#define KILN_BY_RANK(most) most
+#endif
+
+enum {
+    KILN_GROUP_AXES = 8,   /* that one index is divided among */
+    KILN_KERNEL_AXES = 16, /* a reduction has two groups, each padded to the rank that is compiled in */
+    KILN_TILE = 64,        /* the side of a TILED operand's square */
+    KILN_TILE_BLOCK = 256,
+    KILN_ACCESS_BYTES = 16,
+};
+
+/* How an operand is read or written, along the axis that packs lie on. */
+enum kiln__access {
+    ACCESS_SCALAR,   /* held in the view */
+    ACCESS_WEAK,     /* a scalar as the caller gave it, so that a comparison can round it to another type */
+    ACCESS_INDEX,    /* the offset itself */
+    ACCESS_LINE,     /* the start of a line of elements, of which the operation picks one */
+    ACCESS_REPEATED, /* stride 0 */
+    ACCESS_ALIGNED,  /* one access */
+    ACCESS_SHIFTED,  /* contiguous, but off the packs' alignment: two accesses and a shift */
+    ACCESS_STRIDED,  /* an access for each element */
+    ACCESS_TILED,    /* contiguous along axis 1, so it comes through shared memory */
+    ACCESS_BITS,     /* contiguous bits */
+    ACCESS_WORDS,    /* contiguous bits, as 32 to an element */
+    ACCESS_STREAMED, /* ALIGNED, and each line is read once and whole, so it skips the L1 */
+    ACCESS_COUNT
+};
+
+enum kiln__weak_kind { WEAK_FLOAT, WEAK_SIGNED, WEAK_UNSIGNED };
+
+KILN_STRUCT_BY_RANK(kiln__view_args)
+{
+    char *data;
+    union {
+        long long origin; /* added to each offset of bits, of an index, or of a line */
+        long long scalar_bits;
+    };
+    union {
+        long long weak_kind;    /* what its scalar_bits are */
+        long long line_stride;  /* from one element of a line to the next; in GEMV, of a row of A, of x or of y */
+        long long shared_start; /* TILED: where its tile is in shared memory, in bytes */
+        long long row_bits;     /* WORDS */
+        long long values;       /* the output of a reduction: how many go into each result */
+    };
+    long long stride[KILN_BY_RANK(KILN_KERNEL_AXES)];
+};
+
+KILN_STRUCT(kiln__axis_args)
+{
+    unsigned long long size, magic; /* index / size is (2 index * magic >> 64) >> shift */
+    int shift;
+    int phase_step; /* what one step adds to the phase */
+};
+
+KILN_STRUCT_BY_RANK(kiln__axes_args)
+{
+    long long count;  /* the product of the sizes */
+    long long length; /* of axis 0 in elements; its size may count packs or tiles */
+    long long phase;  /* how many elements past an aligned address the first row starts */
+    kiln__axis_args axis[KILN_BY_RANK(KILN_GROUP_AXES)];
+};
+
+KILN_STRUCT(kiln__map_args)
+{
+    long long tiles;
+    long long height; /* of axis 1 in elements, when an operand is TILED */
+    int early_blocks; /* these start while the previous kernel is running, and prefetch meanwhile */
+    int backwards;    /* start where the previous kernel ended, whose data is still in the L2 */
+};
+
+/* sum_split.cuh explains the terms. */
+KILN_STRUCT(kiln__sum_split_args)
+{
+    long long tiles;              /* a tile is one block's slots */
+    unsigned *tickets;            /* one for each tile; zero before and after */
+    unsigned long long *partials; /* each block's results, when split; likewise */
+    int lane_bits, depth_bits, splits;
+    /* The first tiles start while the previous kernel is running. Meanwhile each thread prefetches its first steps. */
+    int early_tiles, early_steps;
+};
+
+KILN_STRUCT(kiln__compress_args)
+{
+    long long first_tile; /* earlier launches did the tiles before it, and left their total in *count */
+    unsigned *ticket;
+    unsigned long long *progress; /* for each tile of this launch; zero at first */
+    long long *count;
+    char *out;
+    long long stride, capacity;
+    int ahead; /* each block prefetches the tile this far past its own */
+};
+
+KILN_STRUCT(kiln__gemv_args)
+{
+    long long packs, steps; /* rows / ACROSS, and columns / ALONG */
+    double alpha, beta;
+    float retained; /* the share of A to keep in the L2 for the next product */
+};
+
+#ifdef __cplusplus
+} // namespace kiln
+#endif

@@ -1,0 +1,30 @@
+#include "families/plan.h"
+
+#include "program/steps_source.h"
+
+kiln__plan_settings kiln__settings_for(kiln__plan *plan, const char *name, int64_t bytes)
+{
+    kiln__planner *planner = &plan->planner;
+    plan->bytes = bytes;
+    if (planner->tuning) planner->settings = kiln__tuned_settings(planner->tuning, name, bytes);
+    kiln__plan_settings settings = planner->settings;
+    if (planner->block) settings.block = planner->block;
+    return settings;
+}
+
+void kiln__list_operands(kiln__plan *plan, int first, void **arguments)
+{
+    kiln__layout *layout = &plan->program.layout;
+    for (int i = first; i < layout->count; i++) *arguments++ = &layout->operand[i].view;
+}
+
+void kiln__name_variant(kiln__text *name, const kiln__plan *plan)
+{
+    const kiln__variant *v = &plan->variant;
+    kiln__name_operands(name, &plan->program.layout);
+    kiln__text_format(name, "_w%du%dr%d", v->width, v->unroll, v->rank);
+    if (v->kept_rank) kiln__text_format(name, "k%d", v->kept_rank);
+    if (v->warps * KILN_WARP != KILN_DEFAULT_BLOCK) kiln__text_format(name, "b%d", v->warps * KILN_WARP);
+    if (v->splits) kiln__text_format(name, "_split");
+    kiln__name_texts(name, &plan->program);
+}

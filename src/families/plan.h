@@ -1,0 +1,64 @@
+/* A plan: which kernel runs a program, and with what arguments. A family makes plans for one template. */
+#pragma once
+
+#include "families/sum_split.h"
+#include "program/access.h"
+#include "program/planner.h"
+#include "program/program.h"
+
+enum { KILN_DEFAULT_BLOCK = 256 };
+
+/* What is compiled in, besides the program's steps and its operands' types and accesses. Unused fields stay zero. */
+typedef struct {
+    uint8_t width;  /* elements in an access */
+    uint8_t unroll; /* accesses that a thread has in flight, for each operand */
+    uint8_t warps;  /* the most in a block */
+    uint8_t rank;   /* of a reduction, that of the reduced axes */
+    uint8_t kept_rank;
+    bool columns; /* packs lie along kept axes, so a thread has several results */
+    bool splits;  /* several blocks share each sum */
+    struct {
+        uint8_t rows; /* packs of rows that a thread takes */
+        bool wide_x, retains;
+        uint8_t packs, steps, lane_bits, depth_bits; /* the size, unless `packs` is 0 */
+    } gemv;
+} kiln__variant;
+
+typedef struct kiln__family kiln__family;
+
+typedef struct {
+    const kiln__family *family;
+    kiln__planner planner; /* with the settings that were looked up */
+    kiln__variant variant;
+    int64_t bytes; /* that the work moves */
+    int block;     /* threads, or 0 to choose them by occupancy; `split` has its own */
+    int shared_bytes;
+    kiln__axes_args axes, kept_axes;
+    kiln__sum_split split;
+    union {
+        kiln__map_args map;
+        kiln__gemv_args gemv;
+    } args;
+    kiln__program program; /* a copy, whose layout the family rearranges, and whose accesses it chooses */
+} kiln__plan;
+
+struct kiln__family {
+    /* Completes a plan that has its planner and program. False if the family leaves this one to the next. With
+     * `planner.general`, the last family for a kind of work gives a kernel that depends only on the types. */
+    bool (*plan)(kiln__plan *plan);
+    /* The kernel's name; and then its source, in which namespace kiln is left open. */
+    void (*write_name)(kiln__text *name, const kiln__plan *plan);
+    void (*write_source)(kiln__text *source, const char *name, const kiln__plan *plan);
+    /* Launches the stream's kernel, which is the plan's. */
+    kiln_status (*launch)(kiln_stream *s, kiln__plan *plan);
+};
+
+extern const kiln__family kiln__map_family, kiln__reduce_family, kiln__compress_family, kiln__gemv_family;
+
+/* Sets `plan->bytes`, and looks up the settings for that size under `name` in the tuning file. They are returned with
+ * the caller's block, if one was asked for. */
+kiln__plan_settings kiln__settings_for(kiln__plan *plan, const char *name, int64_t bytes);
+/* Points `arguments` at the operands from `first` on. */
+void kiln__list_operands(kiln__plan *plan, int first, void **arguments);
+/* Appends the operands, and then the variant's width, unroll and rank, to a kernel's name. */
+void kiln__name_variant(kiln__text *name, const kiln__plan *plan);

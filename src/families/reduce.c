@@ -1,0 +1,193 @@
+/* Reductions (kernels_src/reduce.cu). Operand 0 is the output. */
+#include "base/integers.h"
+#include "families/plan.h"
+#include "program/steps_source.h"
+
+#include <string.h>
+
+enum {
+    BYTES_IN_FLIGHT = 64, /* for each thread, to hide the memory's latency (bench: sum-large) */
+    BLOCK = 512,          /* large, so that a long sum has few splits to gather (bench: sum-large, sum-columns) */
+    FILL = 1024,
+    EARLY_BYTES = 32,
+    MOST_SHARED_BYTES = 32 << 10, /* so that large states get a small block, and more registers */
+};
+
+static const kiln__reduction_facts *reduction_of(const kiln__plan *plan)
+{
+    return &kiln__reductions[kiln__last_step(&plan->program)->reduction];
+}
+
+/* Appends the reduced or the kept axes to `order`, padded to a rank that kernels have, and returns that. */
+static int list_group(const kiln__layout *layout, bool reduced, int *order)
+{
+    int count = 0;
+    for (int k = 0; k < layout->rank; k++)
+        if (layout->reduced[k] == reduced) order[count++] = k;
+    const int rank = kiln__kernel_rank(count);
+    while (count < rank) order[count++] = -1;
+    return rank;
+}
+
+static kiln__packing choose_packing(kiln__plan *plan, int phased)
+{
+    kiln__layout *layout = &plan->program.layout;
+    const kiln__reduction_facts *reduction = reduction_of(plan);
+    const bool columns = plan->variant.columns;
+    kiln__packing packing;
+    if (reduction->takes_words && plan->program.step_count == 1 && !columns && kiln__choose_words(layout, 1, &packing))
+        return packing;
+
+    layout->operand[0].access = ACCESS_INDEX; /* the output is written apart, and has no say in the width */
+    int width = kiln__widest(layout, plan->planner.width);
+    if (columns) width = (int)min64(width, reduction->state_bytes > 8 ? 4 : 8); /* results are in registers */
+    if (reduction->result == RESULT_POSITION && layout->operand[1].view.stride[0] < 0)
+        width = 1; /* a pack's positions must rise */
+    return kiln__choose_access(layout, kiln__heaviest_input(layout), width, phased);
+}
+
+/* Puts the group of the innermost axis first, and lays packs along it. */
+static void plan_axes(kiln__plan *plan)
+{
+    kiln__layout *layout = &plan->program.layout;
+    kiln__variant *v = &plan->variant;
+    v->columns = !layout->reduced[0];
+    int order[KILN_KERNEL_AXES];
+    const int inner_rank = list_group(layout, !v->columns, order);
+    const int outer_rank = list_group(layout, v->columns, order + inner_rank);
+    kiln__arrange(layout, inner_rank + outer_rank, order);
+    v->rank = (uint8_t)(v->columns ? outer_rank : inner_rank);
+    v->kept_rank = (uint8_t)(v->columns ? inner_rank : outer_rank);
+
+    const kiln__packing packing = choose_packing(plan, v->columns ? inner_rank : layout->rank);
+    v->width = (uint8_t)packing.width;
+    kiln__set_packed_axes(v->columns ? &plan->kept_axes : &plan->axes, layout, &packing, 0, inner_rank);
+    kiln__set_packed_axes(v->columns ? &plan->axes : &plan->kept_axes, layout, &packing, inner_rank, outer_rank);
+    long long *out_stride = layout->operand[0].view.stride;
+    memmove(out_stride, out_stride + (v->columns ? 0 : inner_rank), v->kept_rank * sizeof *out_stride);
+}
+
+/* Both groups span all the axes, so that the parameters stay within the 4,096 bytes that older drivers allow. */
+static void plan_general_axes(kiln__plan *plan)
+{
+    kiln__layout *layout = &plan->program.layout;
+    kiln__pad(layout, KILN_MAX_AXES);
+    kiln__choose_general_access(layout);
+    for (int reduced = 0; reduced < 2; reduced++) {
+        int64_t size[KILN_MAX_AXES];
+        for (int k = 0; k < KILN_MAX_AXES; k++) size[k] = layout->reduced[k] == reduced ? layout->extent[k] : 1;
+        kiln__set_axes(reduced ? &plan->axes : &plan->kept_axes, KILN_MAX_AXES, size, layout->extent[0]);
+    }
+    plan->variant.width = 1;
+    plan->variant.rank = plan->variant.kept_rank = KILN_MAX_AXES;
+}
+
+/* Those that are not given get their defaults. */
+static kiln__plan_settings complete_settings(const kiln__plan *plan, kiln__plan_settings given)
+{
+    const kiln__variant *v = &plan->variant;
+    if (plan->planner.general) return (kiln__plan_settings){KILN_DEFAULT_BLOCK, 1, FILL};
+    /* Where the registers have room, twice the loads are in flight (bench: dot). */
+    const int in_flight = v->width <= 4 && reduction_of(plan)->state_bytes <= 8 ? 2 * BYTES_IN_FLIGHT : BYTES_IN_FLIGHT;
+    const int unroll = (int)min64(4, floor_pow2(in_flight / kiln__pack_bytes(&plan->program.layout, v->width)));
+    kiln__plan_settings settings = {given.block ? given.block : BLOCK, given.unroll ? given.unroll : unroll,
+                                    given.fill ? given.fill : FILL};
+    if (v->rank > 2) settings.unroll = 1;
+    if (plan->split.slots > 1) settings.unroll = (int)min64(settings.unroll, floor_pow2(plan->split.steps));
+    return settings;
+}
+
+static void share_out(kiln__plan *plan, kiln__plan_settings given, bool kept_is_inner)
+{
+    const kiln__device *device = &plan->planner.device;
+    const kiln__plan_settings settings = complete_settings(plan, given);
+    kiln__sum_split *split = &plan->split;
+    split->block = (int)floor_pow2(min64(settings.block, MOST_SHARED_BYTES / split->part_bytes));
+    plan->variant.warps = (uint8_t)(max64(split->block, KILN_DEFAULT_BLOCK) / KILN_WARP);
+    plan->variant.unroll = (uint8_t)settings.unroll;
+
+    /* Neighbours share a row as far as that leaves each its loads, and more threads do if the GPU would be idle. */
+    split->lanes = kept_is_inner ? (int)min64(KILN_WARP, ceil_pow2(split->slots)) : 1;
+    const int64_t neighbours = kept_is_inner ? 1 : min64(KILN_WARP, floor_pow2(split->steps / settings.unroll));
+    const int64_t to_fill = floor_pow2((int64_t)settings.fill * device->sm_count / split->slots);
+    const int64_t sharing = max64(neighbours, min64(ceil_pow2(ceil_div(split->steps, settings.unroll)), to_fill));
+    /* Small blocks keep all SMs busy to the end (bench: sum-short-rows). */
+    if (!given.block && (split->lanes * sharing <= KILN_DEFAULT_BLOCK || kiln__is_brief(device, plan->bytes)))
+        split->block = (int)min64(split->block, KILN_DEFAULT_BLOCK);
+    /* Fewer lanes make a deeper block, which has fewer splits to gather. */
+    while (split->lanes > 8 && sharing * split->lanes / split->block > split->block / split->lanes) split->lanes /= 2;
+    split->depth = (int)min64(sharing, split->block / split->lanes);
+    kiln__choose_splits(device, split, settings.fill, settings.unroll);
+    plan->variant.splits = split->splits > 1 || plan->planner.general;
+    kiln__plan_prefetch(device, split, plan->bytes, kiln__pack_bytes(&plan->program.layout, plan->variant.width),
+                        EARLY_BYTES);
+}
+
+static bool plan_reduce(kiln__plan *plan)
+{
+    kiln__layout *layout = &plan->program.layout;
+    const kiln__variant *v = &plan->variant;
+    const int64_t values = layout->operand[0].view.values;
+    for (int k = 0; k < layout->rank && values == 0; k++)
+        if (layout->reduced[k]) layout->extent[k] = 1; /* planned as one value, and launched with none */
+    kiln__simplify(layout, kiln__heaviest_input(layout));
+    if (kiln__layout_elements(layout) == 1) layout->reduced[0] = true;
+    const bool kept_is_inner = !layout->reduced[0];
+    const kiln__plan_settings given = kiln__settings_for(
+        plan, kept_is_inner ? "kiln.reduce_columns" : "kiln.reduce_rows", kiln__layout_bytes(layout));
+
+    (plan->planner.general ? plan_general_axes : plan_axes)(plan);
+    plan->split = (kiln__sum_split){.slots = plan->kept_axes.count,
+                                    .steps = plan->axes.count,
+                                    .part_bytes = reduction_of(plan)->state_bytes * (v->columns ? v->width : 1)};
+    share_out(plan, given, kept_is_inner);
+    if (values == 0) plan->axes.count = plan->split.early_steps = 0;
+
+    layout->operand[0].access = ACCESS_ALIGNED; /* it has no loader, so all outputs share a kernel */
+    /* One long sum never comes back to a line (bench: sum-large). */
+    for (int i = 1; i < layout->count && plan->split.slots == 1 && v->rank == 1; i++)
+        if (layout->operand[i].access == ACCESS_ALIGNED) layout->operand[i].access = ACCESS_STREAMED;
+    return true;
+}
+
+static void write_name(kiln__text *name, const kiln__plan *plan)
+{
+    kiln__text_format(name, "%s%s", reduction_of(plan)->name, plan->variant.columns ? "_columns" : "");
+    kiln__name_variant(name, plan);
+}
+
+/* Whether the kernel fits in 64 registers. */
+static bool is_light(const kiln__plan *plan)
+{
+    const kiln__variant *v = &plan->variant;
+    const bool large_state = reduction_of(plan)->state_bytes > (v->columns ? 8 : 16);
+    return plan->program.layout.count <= 4 && v->rank + v->kept_rank == 2 && v->unroll * v->width <= 16 && !large_state;
+}
+
+static void write_source(kiln__text *out, const char *name, const kiln__plan *plan)
+{
+    const kiln__program *program = &plan->program;
+    const kiln__variant *v = &plan->variant;
+    const int block = v->warps * KILN_WARP;
+    kiln__begin_source(out, "reduce.cu", program);
+    kiln__write_loaders(out, &program->layout, 1, v->width);
+    kiln__write_steps(out, program, 1);
+    /* Without a second bound, the assembler saves registers by using each load before it issues the next. */
+    kiln__text_format(out,
+                      "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<%d>) %s(\n"
+                      "    SumSplit split, Axes<%d> reduced, Axes<%d> kept, View<%d> out",
+                      block, is_light(plan) ? KILN_MAX_BLOCK / block : 1, name, v->rank, v->kept_rank, v->kept_rank);
+    kiln__end_kernel(out, &program->layout, 1, "reduce<Steps, %s, %s, %s, %s, %d, %d>(split, reduced, kept, out",
+                     reduction_of(plan)->reducer, kiln__dtypes[program->layout.operand[0].dtype].kernel_name,
+                     v->columns ? "true" : "false", v->splits ? "true" : "false", v->width, v->unroll);
+}
+
+static kiln_status launch(kiln_stream *s, kiln__plan *plan)
+{
+    kiln__sum_split_args split;
+    void *arguments[3 + KILN_LAYOUT_OPERANDS] = {&split, &plan->axes, &plan->kept_axes};
+    kiln__list_operands(plan, 0, arguments + 3);
+    return kiln__launch_sums(s, &plan->split, plan->variant.width, &split, arguments);
+}
+
+const kiln__family kiln__reduce_family = {plan_reduce, write_name, write_source, launch};

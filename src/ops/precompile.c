@@ -1,0 +1,73 @@
+#include "ops/precompile.h"
+
+#include "fuse/submit.h"
+#include "ops/call.h"
+#include "ops/spec.h"
+
+#include <stdlib.h>
+
+kiln_status kiln__build_program(kiln__program *program, const kiln__call *call)
+{
+    static kiln__builder *const builders[WORK_COUNT] = {[WORK_MAP] = kiln__build_map,
+                                                        [WORK_TAKE] = kiln__build_take,
+                                                        [WORK_REDUCE] = kiln__build_reduction,
+                                                        [WORK_COMPRESS] = kiln__build_compression,
+                                                        [WORK_PRODUCT] = kiln__build_product};
+    KILN_TRY(kiln__check_call(call));
+    return builders[kiln__ops[call->op].work](program, call);
+}
+
+kiln_status kiln__plan_call(kiln__plan *plan, const kiln__call *call, const kiln__planner *planner)
+{
+    kiln__program program;
+    KILN_TRY(kiln__build_program(&program, call));
+    if (kiln__layout_results(&program.layout) == 0) return KILN_BAD_ARG("the call has no results, and so no kernel");
+    kiln__plan_program(plan, &program, planner);
+    return KILN_OK;
+}
+
+kiln_status kiln__describe_call(const kiln__call *call, const kiln__planner *planner, kiln__entry *entry)
+{
+    kiln__plan plan;
+    KILN_TRY(kiln__plan_call(&plan, call, planner));
+    return kiln__describe_plan(&plan, entry);
+}
+
+typedef struct {
+    kiln__recipe recipe;
+    kiln__plan plan;
+} planned_spec;
+
+static kiln_status plan_spec(const kiln_context *ctx, const kiln_spec *spec, bool general, planned_spec *planned)
+{
+    kiln__planner *planner = &planned->recipe.planner;
+    KILN_TRY(kiln__recipe_of_spec(spec, &planned->recipe));
+    planner->device = ctx->device;
+    planner->tuning = &ctx->tuning;
+    planner->general |= general;
+    return kiln__plan_call(&planned->plan, &planned->recipe.call, planner);
+}
+
+static kiln_status load_specs(kiln_context *ctx, int count, const kiln_spec *specs, bool general, planned_spec *planned,
+                              kiln__key *keys)
+{
+    for (int i = 0; i < count; i++) {
+        const kiln_status status = plan_spec(ctx, &specs[i], general, &planned[i]);
+        if (status != KILN_OK) return KILN_FAIL(status, "specs[%d]: %s", i, kiln_last_error());
+        keys[i] = kiln__plan_key(&planned[i].plan);
+    }
+    return kiln__preload_kernels(ctx, count, keys);
+}
+
+kiln_status kiln_precompile(kiln_context *ctx, int count, const kiln_spec *specs)
+{
+    if (!ctx || count < 0 || (count && !specs))
+        return kiln__named(__func__, KILN_BAD_ARG("the context or `specs` is NULL, or `count` is negative"));
+    planned_spec *planned = calloc((size_t)count + 1, sizeof *planned);
+    kiln__key *keys = calloc((size_t)count + 1, sizeof *keys);
+    kiln_status status = planned && keys ? load_specs(ctx, count, specs, false, planned, keys) : KILN_NO_HOST_MEMORY();
+    if (kiln__may_have_general(ctx, status)) status = load_specs(ctx, count, specs, true, planned, keys);
+    free(planned);
+    free(keys);
+    return kiln__named(__func__, status);
+}

@@ -1,0 +1,127 @@
+#include "program/access.h"
+
+#include "base/integers.h"
+
+/* In a row of fewer packs than this, the slow ends would be much of the work. */
+enum { LONG_ROW_PACKS = 8 };
+
+int kiln__widest(const kiln__layout *layout, int most)
+{
+    int bytes = 1;
+    for (int i = 0; i < layout->count; i++)
+        if (kiln__in_memory(&layout->operand[i]))
+            bytes = (int)max64(bytes, kiln__dtype_bytes(layout->operand[i].dtype));
+    return (int)min64(KILN_ACCESS_BYTES / bytes, most ? most : KILN_ACCESS_BYTES);
+}
+
+static int phase_of(const kiln__operand *operand, int width)
+{
+    return (int)((uintptr_t)operand->view.data >> ceil_log2(kiln__dtype_bytes(operand->dtype))) & (width - 1);
+}
+
+static void count_packs(const kiln__layout *layout, kiln__packing *packing)
+{
+    int head = packing->phase;
+    for (int k = 1; k < layout->rank; k++)
+        if (packing->phase_step[k]) head = packing->width - 1;
+    const int64_t length = kiln__writes_bits(layout) ? round_up(layout->extent[0], 32) : layout->extent[0] + head;
+    packing->packs = (length + packing->width - 1) >> ceil_log2(packing->width);
+}
+
+static kiln__packing packing_for(const kiln__layout *layout, const kiln__operand *anchor, int width, int phased)
+{
+    kiln__packing packing = {.width = width};
+    if (phased > 0 && anchor->dtype != KILN_BIT) {
+        packing.phase = phase_of(anchor, width);
+        for (int k = 1; k < phased; k++) packing.phase_step[k] = (int)(anchor->view.stride[k] & (width - 1));
+    }
+    count_packs(layout, &packing);
+    return packing;
+}
+
+static bool is_aligned(const kiln__layout *layout, const kiln__operand *operand, const kiln__packing *packing)
+{
+    bool aligned = phase_of(operand, packing->width) == packing->phase;
+    for (int k = 1; k < layout->rank; k++)
+        aligned &= (operand->view.stride[k] & (packing->width - 1)) == packing->phase_step[k];
+    return aligned;
+}
+
+static bool has_short_rows(const kiln__layout *layout, int width)
+{
+    return layout->extent[0] < (int64_t)LONG_ROW_PACKS * width && kiln__layout_elements(layout) > layout->extent[0];
+}
+
+static enum kiln__access access_of(const kiln__layout *layout, int i, const kiln__packing *packing)
+{
+    const kiln__operand *operand = &layout->operand[i];
+    const int64_t stride = operand->view.stride[0];
+    if (!kiln__in_memory(operand) || operand->access == ACCESS_TILED) return operand->access;
+    if (operand->dtype == KILN_BIT) return stride == 1 ? ACCESS_BITS : ACCESS_STRIDED;
+    if (stride != 1) return stride == 0 && i >= layout->outputs ? ACCESS_REPEATED : ACCESS_STRIDED;
+    if (is_aligned(layout, operand, packing)) return ACCESS_ALIGNED;
+    const bool shifts = i >= layout->outputs && packing->width * kiln__dtype_bytes(operand->dtype) >= 4 &&
+                        !has_short_rows(layout, packing->width);
+    return shifts ? ACCESS_SHIFTED : ACCESS_STRIDED;
+}
+
+kiln__packing kiln__choose_access(kiln__layout *layout, int anchor, int width, int phased)
+{
+    const kiln__operand *leader = anchor >= 0 ? &layout->operand[anchor] : NULL;
+    if (anchor < 0 || leader->view.stride[0] != 1) width = 1;
+    if (anchor < 0 || kiln__writes_bits(layout)) phased = 0;
+    kiln__packing packing = packing_for(layout, leader, width, phased);
+    while (packing.width > 1 && has_short_rows(layout, packing.width) &&
+           packing.packs * packing.width != layout->extent[0])
+        packing = packing_for(layout, leader, packing.width / 2, phased);
+    for (int i = 0; i < layout->count; i++) layout->operand[i].access = access_of(layout, i, &packing);
+    return packing;
+}
+
+kiln__packing kiln__choose_general_access(kiln__layout *layout)
+{
+    for (int i = 0; i < layout->count; i++) {
+        kiln__operand *operand = &layout->operand[i];
+        if (kiln__in_memory(operand))
+            operand->access = operand->dtype == KILN_BIT && i < layout->outputs ? ACCESS_BITS : ACCESS_STRIDED;
+    }
+    return packing_for(layout, NULL, 1, 0);
+}
+
+bool kiln__choose_words(kiln__layout *layout, int first, kiln__packing *packing)
+{
+    for (int i = first; i < layout->count; i++)
+        if (layout->operand[i].dtype != KILN_BIT || layout->operand[i].view.stride[0] != 1) return false;
+    for (int i = first; i < layout->count; i++) {
+        layout->operand[i].access = ACCESS_WORDS;
+        layout->operand[i].view.row_bits = layout->extent[0];
+        layout->operand[i].view.stride[0] = 32;
+    }
+    layout->extent[0] = ceil_div(layout->extent[0], 32);
+    *packing = (kiln__packing){.width = 1, .packs = layout->extent[0]};
+    return true;
+}
+
+int kiln__pack_bytes(const kiln__layout *layout, int width)
+{
+    int loaded = 0, stored = 0;
+    for (int i = 0; i < layout->count; i++) {
+        const kiln__operand *operand = &layout->operand[i];
+        const int bits = operand->access == ACCESS_WORDS ? 32 : kiln__dtypes[operand->dtype].bits;
+        bool repeats = !kiln__in_memory(operand) || operand->access == ACCESS_REPEATED;
+        for (int k = 1; k < layout->rank && i >= layout->outputs; k++)
+            repeats |= layout->extent[k] > 1 && operand->view.stride[k] == 0;
+        if (!repeats) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
+    }
+    return (int)max64(loaded ? loaded : stored, 1);
+}
+
+void kiln__set_packed_axes(kiln__axes_args *axes, const kiln__layout *layout, const kiln__packing *packing, int first,
+                           int rank)
+{
+    int64_t size[KILN_MAX_AXES] = {0};
+    for (int k = 0; k < rank; k++) size[k] = first + k == 0 ? packing->packs : layout->extent[first + k];
+    kiln__set_axes(axes, rank, size, layout->extent[first]);
+    axes->phase = first == 0 ? packing->phase : 0;
+    for (int k = 0; k < rank; k++) axes->axis[k].phase_step = packing->phase_step[first + k];
+}

@@ -1,0 +1,80 @@
+/* Several operands over one set of axes, and their simplification to the fewest axes in the order of memory. */
+#pragma once
+
+#include "args.h"
+#include "array/view.h"
+
+_Static_assert(KILN_GROUP_AXES == KILN_MAX_AXES, "a group of a kernel's axes must hold all of a view's");
+
+/* A reduction adds its output and a position to an expression's. */
+enum { KILN_LAYOUT_OPERANDS = KILN_MAX_OPERANDS + 2 };
+
+typedef struct {
+    const char *name;   /* in kernels_src/args.h */
+    const char *letter; /* follows the operand's type in a kernel's name */
+    const char *loader; /* in kernels_src, if it is not Input or Output */
+    bool in_memory;
+} kiln__access_facts;
+
+extern const kiln__access_facts kiln__accesses[ACCESS_COUNT];
+
+typedef struct {
+    kiln__view_args view;
+    kiln_dtype dtype;
+    enum kiln__access access; /* ACCESS_STRIDED for all memory, until a plan knows better */
+} kiln__operand;
+
+/* Unlike a view's, its axis 0 is the innermost. */
+typedef struct {
+    int rank;
+    int64_t extent[KILN_KERNEL_AXES];
+    bool reduced[KILN_KERNEL_AXES];
+    int count, outputs; /* the outputs come first */
+    kiln__operand operand[KILN_LAYOUT_OPERANDS];
+} kiln__layout;
+
+/* Whether the operand has an element in memory for each point of the layout. */
+static inline bool kiln__in_memory(const kiln__operand *operand)
+{
+    return kiln__accesses[operand->access].in_memory;
+}
+
+/* A device's address, or only the offset of one, is no pointer that the host may do arithmetic on. */
+static inline void kiln__move_view(kiln__view_args *view, int64_t bytes)
+{
+    view->data = (char *)((uintptr_t)view->data + (uintptr_t)bytes);
+}
+
+/* Widens the shape of `*whole` so that `a` broadcasts to it too. Start from a zeroed view. */
+kiln_status kiln__broadcast_shape(kiln_array *whole, const char *name, const kiln_array *a);
+
+/* Bit k of `reduced` is for axis k of the shape. */
+void kiln__layout_begin(kiln__layout *layout, int ndim, const int64_t *shape, unsigned reduced);
+/* Broadcasts the view to the layout's shape; `whose` names that shape in the message. */
+kiln_status kiln__add_view(kiln__layout *layout, const char *name, const kiln_array *a, const char *whose);
+/* Takes the bits of a scalar that has the type that the kernel wants. */
+kiln__operand *kiln__add_scalar(kiln__layout *layout, const kiln_array *scalar);
+/* The row-major position among all axes, or among the reduced ones. */
+void kiln__add_index(kiln__layout *layout, bool reduced_only);
+/* Operand `i`, which is in memory, as a view of the layout's shape. */
+kiln_array kiln__operand_view(const kiln__layout *layout, int i);
+int64_t kiln__layout_elements(const kiln__layout *layout);
+/* Of the axes that are not reduced. */
+int64_t kiln__layout_results(const kiln__layout *layout);
+/* Of all operands, not counting what is broadcast. */
+int64_t kiln__layout_bytes(const kiln__layout *layout);
+
+/* The input that most of the traffic is for; -1 if none is in memory. */
+int kiln__heaviest_input(const kiln__layout *layout);
+bool kiln__writes_bits(const kiln__layout *layout);
+/* Drops axes of one element and merges neighbours. Unless `anchor` is -1, it first turns and sorts them so that this
+ * operand is walked in the order of memory. At least one axis is left. */
+void kiln__simplify(kiln__layout *layout, int anchor);
+/* Axis k becomes old axis order[k], or one of a single element where that is -1. */
+void kiln__arrange(kiln__layout *layout, int rank, const int *order);
+/* The least rank that kernels are compiled for which holds this many axes. */
+int kiln__kernel_rank(int rank);
+/* Adds outer axes of a single element. */
+void kiln__pad(kiln__layout *layout, int rank);
+/* The divisors for these sizes, with no phase. */
+void kiln__set_axes(kiln__axes_args *axes, int rank, const int64_t *size, int64_t length);

@@ -1,0 +1,91 @@
+/* What each operation is. */
+#pragma once
+
+#include "base/dtype.h"
+
+/* The shape of the work, which decides how a call's program is built and which families can run it. */
+typedef enum { WORK_MAP, WORK_TAKE, WORK_REDUCE, WORK_COMPRESS, WORK_PRODUCT, WORK_COUNT } kiln__work;
+
+/* How an element-wise operation checks its types and chooses the one that it computes in. */
+typedef enum {
+    TYPING_NONE,       /* it takes its inputs as they are */
+    TYPING_PROMOTED,   /* in NumPy's promoted type, or out's if that is wider */
+    TYPING_DIFFERENCE, /* the same, but not on masks */
+    TYPING_NUMBER,     /* the same, but masks count as i8 */
+    TYPING_FLOAT,      /* the same, but integers and masks count as f64 */
+    TYPING_SELECT,     /* the same for all inputs but the first, which is a mask */
+    TYPING_COMPARISON, /* exactly, into a mask */
+    TYPING_LOGIC,      /* on masks */
+    TYPING_COPY,       /* into out's kind or a higher one */
+    TYPING_FILL,       /* a scalar, as out's type */
+} kiln__typing;
+
+/* X(name, as text, its functor in kernels_src/ops.cuh, inputs, work, typing, whether it can take 32 bits at a time).
+ * The text stands in kiln_spec, in kernels' names and in recipes, so it never changes. 0 inputs mean any number. */
+#define KILN_OPERATIONS(X)                                                   \
+    X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
+    X(LT, "lt", "Lt", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
+    X(EQ, "eq", "Eq", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
+    X(GE, "ge", "Ge", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
+    X(LE, "le", "Le", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
+    X(NE, "ne", "Ne", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
+    X(ADD, "add", "Add", 2, WORK_MAP, TYPING_PROMOTED, false)                \
+    X(SUB, "sub", "Sub", 2, WORK_MAP, TYPING_DIFFERENCE, false)              \
+    X(MUL, "mul", "Mul", 2, WORK_MAP, TYPING_PROMOTED, false)                \
+    X(DIV, "div", "Div", 2, WORK_MAP, TYPING_FLOAT, false)                   \
+    X(FLOOR_DIV, "floor_div", "FloorDiv", 2, WORK_MAP, TYPING_NUMBER, false) \
+    X(MOD, "mod", "Mod", 2, WORK_MAP, TYPING_NUMBER, false)                  \
+    X(MIN, "min", "Min", 2, WORK_MAP, TYPING_PROMOTED, false)                \
+    X(MAX, "max", "Max", 2, WORK_MAP, TYPING_PROMOTED, false)                \
+    X(AND, "and", "And", 2, WORK_MAP, TYPING_LOGIC, true)                    \
+    X(OR, "or", "Or", 2, WORK_MAP, TYPING_LOGIC, true)                       \
+    X(XOR, "xor", "Xor", 2, WORK_MAP, TYPING_LOGIC, true)                    \
+    X(NOT, "not", "Not", 1, WORK_MAP, TYPING_LOGIC, true)                    \
+    X(COPY, "copy", "Same", 1, WORK_MAP, TYPING_COPY, true)                  \
+    X(CAST, "cast", "Same", 1, WORK_MAP, TYPING_NONE, true)                  \
+    X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, true)                  \
+    X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, false)         \
+    X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, false)              \
+    X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, false)                \
+    X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, false)            \
+    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, false)      \
+    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, false)        \
+    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, false)
+
+#define X(name, ...) OP_##name,
+typedef enum { KILN_OPERATIONS(X) OP_COUNT } kiln__op;
+#undef X
+
+typedef struct {
+    const char *name, *functor;
+    int inputs;
+    kiln__work work;
+    kiln__typing typing;
+    bool takes_words;
+} kiln__op_facts;
+
+extern const kiln__op_facts kiln__ops[OP_COUNT];
+
+/* What NumPy makes of a reduction's values. */
+typedef enum { RESULT_SAME, RESULT_TOTAL, RESULT_FLOAT, RESULT_POSITION, RESULT_COUNT, RESULT_BOOL } kiln__result;
+
+typedef struct {
+    const char *name;    /* as an operation's text */
+    const char *reducer; /* in kernels_src/reducers.cuh */
+    kiln__result result;
+    int state_bytes; /* at most, since an expression's type is known only to the compiler */
+    bool needs_values, takes_words;
+} kiln__reduction_facts;
+
+enum { KILN_REDUCTION_COUNT = KILN_COMBINE + 1 };
+extern const kiln__reduction_facts kiln__reductions[KILN_REDUCTION_COUNT];
+
+/* The type that NumPy gives the result, for values of type `t`. */
+kiln_dtype kiln__reduced_type(kiln_reduction reduction, kiln_dtype t);
+/* Finds an operation by its text. That of a reduction gives OP_REDUCE, and sets `*reduction`. */
+bool kiln__find_operation(const char *name, kiln__op *op, kiln_reduction *reduction);
+
+static inline const char *kiln__operation_name(kiln__op op, kiln_reduction reduction)
+{
+    return op == OP_REDUCE ? kiln__reductions[reduction].name : kiln__ops[op].name;
+}
