@@ -1,7 +1,7 @@
 #!/bin/sh
 # usage: check.sh BUILD DEPS
-# Holds the library in BUILD to what each earlier release promised: its programs run, its structs are unchanged, and
-# the bundles and tuning files that it wrote still serve. Each release is taken from git into DEPS, and built once.
+# Holds the library in BUILD to what each earlier release promised: its programs run, its structs keep their layout,
+# and the bundles and tuning files that it wrote still serve. Each release is taken from git into DEPS, and built once.
 # shellcheck disable=SC2317 # `check` calls the functions
 . tests/support.sh
 unset MAKEFLAGS MAKELEVEL CFLAGS LDFLAGS KILN_BUNDLE KILN_CACHE_MAX_MB
@@ -46,11 +46,28 @@ its_programs_run() { # VERSION
     run_on_current
 }
 
-its_functions_and_structs_are_unchanged() { # VERSION
+# Reads abidiff's leaf changes, and prints any line but those of a struct that keeps its size, has a shorter `reserved`,
+# and has new members only where that began or later.
+beyond_reserved_space() {
+    awk 'function finish() { if (first != "" && (began == "" || first < began)) print "a new member is not in reserved space"
+            first = began = "" }
+        /^$|^(Leaf changes|Changed leaf types) summary|summary: 0 Removed, 0 Changed/ { next }
+        /^.struct kiln_[a-z_]* at .* changed:$/ { finish(); next }
+        /^  (type size hasn.t changed|[0-9]+ data member insertions?:|there are data member changes:)$/ { next }
+        /^    .*, at offset [0-9]+ / { sub(/.*, at offset /, ""); if (first == "" || $1 + 0 < first) first = $1 + 0; next }
+        /^    type .* of .kiln_[a-z_]*::reserved. changed:$/ { in_reserved = 1; next }
+        in_reserved && /^      (type name|array type)/ { next }
+        in_reserved && /^    and offset changed from/ { began = $5 + 0; in_reserved = 0; next }
+        { print } END { finish() }'
+}
+
+its_functions_are_unchanged_and_its_structs_grow_only_into_reserved_space() { # VERSION
     needs abidiff
     use "$1"
-    abidiff --no-added-syms --drop-private-types --headers-dir1 "$DEPS/kiln-$1/include" --headers-dir2 "$here/include" \
-        "$old/libkiln.so" "$BUILD/libkiln.so"
+    abidiff --leaf-changes-only --no-added-syms --drop-private-types --headers-dir1 "$DEPS/kiln-$1/include" \
+        --headers-dir2 "$here/include" "$old/libkiln.so" "$BUILD/libkiln.so" >changes || [ $? = 4 ]
+    beyond_reserved_space <changes >forbidden
+    lacks . forbidden
 }
 
 its_symbol_version_gains_no_function() { # VERSION
@@ -77,7 +94,7 @@ its_bundle_and_tuning_file_serve_without_a_compiler() { # VERSION
 release() { # VERSION COMMIT
     check builds "$1" "$2"
     check its_programs_run "$1"
-    check its_functions_and_structs_are_unchanged "$1"
+    check its_functions_are_unchanged_and_its_structs_grow_only_into_reserved_space "$1"
     check its_symbol_version_gains_no_function "$1"
     check its_bundle_and_tuning_file_serve_without_a_compiler "$1"
 }
