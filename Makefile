@@ -19,7 +19,8 @@ OWN_FLAGS = $(PUBLIC_FLAGS) -Isrc -Ikernels_src $(FIND) $(if $(wildcard $(CUDA_H
 LIBS := -pthread -ldl
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
-LIB_OBJECTS := $(call objects,$(addsuffix /*.c,$(filter-out src/cli src/sim,$(patsubst %/,%,$(wildcard src/*/))))) $(BUILD)/obj/templates.o
+LIB_OBJECTS := $(call objects,$(addsuffix /*.c,$(filter-out src/cli src/sim,$(patsubst %/,%,$(wildcard src/*/))))) $(BUILD)/obj/templates.o \
+	$(BUILD)/obj/standard_headers.o
 SIM_OBJECTS := $(call objects,src/sim/*.c) $(BUILD)/obj/sim_headers.o
 SAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out samples/mpi_%,$(wildcard samples/*.c)))
 MPI_SAMPLES := $(if $(shell command -v $(MPICC)),$(patsubst %.c,$(BUILD)/%,$(wildcard samples/mpi_*.c)))
@@ -82,7 +83,10 @@ $(BUILD)/obj/src/sim/threads.o $(BUILD)/obj/src/sim/fiber.o: LAST_FLAGS = -fno-s
 $(BUILD)/obj/templates.c: $(sort $(wildcard kernels_src/*)) | $(BUILD)/obj/headers-found
 	scripts/embed.sh kiln__templates $^ >$@
 
-$(BUILD)/obj/sim_headers.c: src/sim/abi.h $(wildcard src/sim/*.cuh) | $(BUILD)/obj/headers-found
+$(BUILD)/obj/standard_headers.c: $(sort $(wildcard src/jit/standard/*)) | $(BUILD)/obj/headers-found
+	scripts/embed.sh kiln__standard_headers $^ >$@
+
+$(BUILD)/obj/sim_headers.c: src/sim/abi.h $(wildcard src/sim/*.cuh src/sim/toolkit/*) | $(BUILD)/obj/headers-found
 	scripts/embed.sh sim_headers $^ >$@
 
 # It is never unloaded, since the driver may call back into it when a graph is destroyed.

@@ -87,7 +87,7 @@ typedef struct kiln_options {
 KILN_API kiln_status kiln_get_device_count(int *count);
 /* `options` may be NULL. Reads the environment; no later call does. */
 KILN_API kiln_status kiln_open(const kiln_options *options, kiln_context **ctx);
-/* Waits for the context's streams and destroys them. Free its memory, timers, graphs and kernels first.
+/* Waits for the context's streams and destroys them. Free its memory, timers, graphs, kernels and modules first.
  * NULL is allowed. */
 KILN_API void kiln_close(kiln_context *ctx);
 
@@ -402,20 +402,35 @@ typedef struct kiln_kernel_desc {
     const char *source;
     const char *path;
     const char *const *defines;       /* "N=4" */
-    const char *const *options;       /* for NVRTC: "--use_fast_math" */
+    const char *const *options;       /* for NVRTC: "--use_fast_math"; or "-arch=sm_90a", for GPUs that it suits */
     const char *const *include_paths; /* searched after `headers`, and before "kiln.cuh" and the toolkit's */
     const kiln_header *headers;       /* ends in one whose name is NULL */
     uint64_t reserved[9];
 } kiln_kernel_desc;
 
-/* Compiles the kernel, or finds it compiled. The handle may be shared between threads. */
+/* Compiles the kernel, or finds it compiled. The handle may be shared between threads. Two different kernels
+ * that it creates share no variable, even from one source; for that, use a module. */
 KILN_API kiln_status kiln_kernel_create(kiln_context *ctx, const kiln_kernel_desc *desc, kiln_kernel **kernel);
 /* Queued launches and graphs that hold it still run. NULL is allowed. */
 KILN_API void kiln_kernel_destroy(kiln_kernel *kernel);
 
+typedef struct kiln_module kiln_module;
+
+/* One compile for several kernels, which share their variables. `names` ends in NULL; desc->name is not used. Each
+ * module has variables of its own, which start as the source says. The handle may be shared between threads. */
+KILN_API kiln_status kiln_module_create(kiln_context *ctx, const kiln_kernel_desc *desc, const char *const *names,
+                                        kiln_module **module);
+/* A handle to destroy as any other; it keeps the module alive. */
+KILN_API kiln_status kiln_module_kernel(kiln_module *module, const char *name, kiln_kernel **kernel);
+/* A __device__ or __constant__ variable, listed in `names` as "&scale" and asked for as "scale". `bytes` may be NULL.
+ * It is device memory for any copy or operation while the module is alive, and is not to be freed. */
+KILN_API kiln_status kiln_module_variable(kiln_module *module, const char *name, void **device, size_t *bytes);
+/* Queued launches and graphs that hold its kernels still run. It may wait for the GPU. NULL is allowed. */
+KILN_API void kiln_module_destroy(kiln_module *module);
+
 /* The strings live as long as the handle. */
 typedef struct kiln_kernel_info {
-    const char *source; /* with every file that it includes */
+    const char *source; /* with the files that it includes, but for the standard headers and the toolkit's */
     const char *ptx;
     const char *log;
     int registers;    /* of a thread */
@@ -437,7 +452,10 @@ typedef struct kiln_grid {
     int block[3];        /* Default with `threads`: chosen by occupancy */
     size_t shared_bytes; /* dynamic shared memory, up to the device's limit */
     int waves;           /* with `threads`: at most this many waves of blocks, for a kernel with a grid-stride loop */
-    int reserved[13];
+    int cluster[3];      /* blocks in a cluster, from sm_90 on. Default: the kernel's __cluster_dims__, or none */
+    int cooperative;     /* all blocks run at once, for grid.sync(). With `threads` it means one wave at most */
+    int dependent;       /* it may start early, since each thread first calls kiln::wait_for_previous_kernel() */
+    int reserved[8];
 } kiln_grid;
 
 typedef struct kiln_arg {

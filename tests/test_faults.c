@@ -75,6 +75,17 @@ static kiln_status record(kiln_stream *stream, kiln_array sum, const kiln_expr *
     return record(stream, sum, expr, x, graph);
 }
 
+/* With a header that macros name, and a variable. */
+static kiln_status use_module(kiln_context *sim)
+{
+    const kiln_kernel_desc desc = {.source = "#define H(name) #name\n#include H(k.h)\n__device__ int v;",
+                                   .headers = (const kiln_header[]){{"k.h", ADDING_SOURCE}, {0}}};
+    kiln_module *module = NULL;
+    KILN_TRY(kiln_module_create(sim, &desc, (const char *const[]){"k<float, 3>", "&v", NULL}, &module));
+    kiln_module_destroy(module);
+    return KILN_OK;
+}
+
 static void typical_run(void)
 {
     enum { N = 9000 };
@@ -117,6 +128,16 @@ static void compiling_run(void)
     kiln_close(sim);
 }
 
+static void module_run(void)
+{
+    kiln_context *sim = NULL;
+    STEP(kiln_open(&(kiln_options){.device = "sim"}, &sim));
+    STEP(use_module(sim));
+    kiln_close(sim);
+}
+
+static void (*const runs[])(void) = {typical_run, module_run, compiling_run};
+
 static void *from_simulator(const char *name)
 {
     return dlsym(dlopen(built("libkiln-sim.so"), RTLD_NOW), name);
@@ -129,7 +150,7 @@ static long live_objects(void)
 
 START_TEST(each_driver_call_fails_in_turn)
 {
-    typical_run();
+    runs[_i]();
     const long blocks_before = blocks, objects_before = live_objects();
     int call = 0;
     failures = 0;
@@ -137,18 +158,18 @@ START_TEST(each_driver_call_fails_in_turn)
         char number[16];
         snprintf(number, sizeof number, "%d", ++call);
         setenv("KILN_SIM_FAIL", number, 1);
-        typical_run();
+        runs[_i]();
         pending = ((bool (*)(void))from_simulator("kiln_sim_failure_pending"))();
         EXPECT(blocks == blocks_before && live_objects() == objects_before, "call %d leaks: %s", call,
                kiln_last_error());
     }
-    EXPECT(call > 100 && failures > 100, "%d failures in %d calls", failures, call);
+    EXPECT(failures > (_i ? 40 : 100), "%d failures in %d calls", failures, call);
 }
 END_TEST
 
 START_TEST(each_host_allocation_fails_in_turn)
 {
-    void (*const run)(void) = _i ? compiling_run : typical_run;
+    void (*const run)(void) = runs[_i];
     run();
     const long blocks_before = blocks, objects_before = live_objects();
     failures = 0;
@@ -234,6 +255,6 @@ void add_tests(TCase *tests)
     ADD(a_thousand_contexts_leave_nothing_behind);
     ADD(trimming_gives_back_what_a_graph_freed);
 
-    ADD(each_driver_call_fails_in_turn);
-    ADD_TIMES(each_host_allocation_fails_in_turn, 2);
+    ADD_TIMES(each_driver_call_fails_in_turn, 2);
+    ADD_ROWS(each_host_allocation_fails_in_turn, runs);
 }

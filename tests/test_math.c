@@ -1,5 +1,5 @@
 /* CUDA's math API on the simulator. On a GPU, the same values are asked of CUDA itself. */
-#include "cuda/library.h"
+#include "cuda/toolkit.h"
 #include "workload.h"
 
 #include <ctype.h>

@@ -64,6 +64,41 @@ START_TEST(threads_work_together)
 }
 END_TEST
 
+static const char *const touching[] = {"x[threadIdx.x] = 0;", "memset(x, 0, 4);", "volatile int copy = *x;"};
+
+START_TEST(the_hosts_memory_is_out_of_a_kernels_reach)
+{
+    char source[128];
+    int host[1] = {7}, *x = host;
+    kiln_kernel *kernel = NULL;
+    kiln_context *sim = OPEN(.device = "sim");
+    kiln_stream *stream = kiln_default_stream(sim);
+    snprintf(source, sizeof source, "__global__ void k(int *x) { %s }", touching[_i]);
+    OK(kiln_kernel_create(sim, &(kiln_kernel_desc){"k", source}, &kernel));
+    OK(kiln_launch(stream, kernel, &(kiln_grid){.grid = {1}, .block = {1}}, KILN_ARGS(KILN_ARG(x))));
+    FAILS(kiln_sync(stream), KILN_ERR_DRIVER, "an array of the host");
+    ck_assert_int_eq(*host, 7);
+    kiln_kernel_destroy(kernel);
+    kiln_close(sim);
+}
+END_TEST
+
+static const char *const beyond_it[][2] = {
+    {"#include <cub/block/block_scan.cuh>", "cannot run CUB"},
+    {"__global__ void k(int *x) { asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(*x)); }", "cannot run inline PTX"},
+    {"__global__ void k(float *x) { asm(\"ex2.approx.f32 %0, %0;\" : \"+f\"(*x)); }", "cannot run inline PTX"},
+    {"__global__ void k(int *x) { *x = __isGlobal(x); }", "cannot run __isGlobal"},
+    {"#include <cuda/atomic>", "The simulator has few of the toolkit's headers"},
+    {"__global__ void k(cudaTextureObject_t t) {}", "cannot run textures"}};
+
+START_TEST(what_it_cannot_run_is_named)
+{
+    kiln_context *sim = OPEN(.device = "sim");
+    FAILS(run_adding(sim, &(kiln_kernel_desc){"k", beyond_it[_i][0]}, 0), KILN_ERR_COMPILE, beyond_it[_i][1]);
+    kiln_close(sim);
+}
+END_TEST
+
 START_TEST(new_memory_is_poisoned)
 {
     int x[64];
@@ -110,6 +145,8 @@ void add_tests(TCase *tests)
 {
     ADD_ROWS(a_fault_is_reported, faults);
     ADD_ROWS(threads_work_together, collectives);
+    ADD_ROWS(the_hosts_memory_is_out_of_a_kernels_reach, touching);
+    ADD_ROWS(what_it_cannot_run_is_named, beyond_it);
     ADD(new_memory_is_poisoned);
     ADD(a_seed_picks_the_schedule);
     ADD_ROWS(a_bad_setting_is_named, bad_settings);

@@ -85,7 +85,7 @@ END_TEST
 
 START_TEST(the_toolkits_headers_are_found)
 {
-    SKIP_UNLESS(*ctx->jit->toolkit, "it needs a GPU and the toolkit");
+    SKIP_UNLESS(!on_gpu || *ctx->jit->toolkit, "it needs the toolkit");
     OK(run_adding(
         ctx,
         &(kiln_kernel_desc){
@@ -148,7 +148,8 @@ static const struct {
                  {{.grid = {1}}, "block[0] must be too"},
                  {{.threads = -1}, "threads is -1"},
                  {{.threads = 5, .grid = {1}}, "give threads or a grid"},
-                 {{.threads = INT64_MAX}, "set waves"}};
+                 {{.threads = INT64_MAX}, "set waves"},
+                 {{.grid = {1 << 20}, .block = {64}, .cooperative = 1}, "runs all its blocks at once"}};
 
 START_TEST(a_bad_launch_is_refused)
 {
@@ -167,6 +168,57 @@ START_TEST(a_bad_launch_is_refused)
     kiln_context *other = OPEN(0);
     REFUSED(launch_adding(kiln_default_stream(other), kernel, 3), "another context's");
     kiln_close(other);
+    kiln_kernel_destroy(kernel);
+}
+END_TEST
+
+START_TEST(a_cooperative_grid_fits_and_a_cluster_divides_its_grid)
+{
+    kiln_kernel *kernel = create("k<float, 3>", ADDING_SOURCE);
+    const float *x = NULL;
+    const int n = 0;
+#define LAUNCH(...) kiln_launch(s, kernel, &(kiln_grid){__VA_ARGS__}, KILN_ARGS(KILN_ARG(x), KILN_ARG(n)))
+    OK(LAUNCH(.threads = INT64_MAX, .cooperative = 1));
+    ck_assert(last_launch().waves == 1);
+    OK(LAUNCH(.threads = INT64_MAX, .grid = {0, 5}, .cooperative = 1));
+    ck_assert(last_launch().waves > 0.9 && last_launch().waves <= 1);
+    if (ctx->device.capability >= 90) {
+        OK(LAUNCH(.threads = 5L * 64, .block = {64}, .cluster = {4}));
+        ck_assert_int_eq(last_launch().grid, 8);
+        OK(LAUNCH(.threads = INT64_MAX, .waves = 1, .cluster = {on_gpu ? 4 : 7}));
+        ck_assert(last_launch().grid % (on_gpu ? 4 : 7) == 0 && last_launch().waves <= 1);
+        REFUSED(LAUNCH(.grid = {4, 3}, .block = {64}, .cluster = {2, 2}), "not a multiple of the cluster's 2");
+        REFUSED(LAUNCH(.threads = 1, .cluster = {64}), "cannot hold a cluster of 64 blocks");
+    } else {
+        REFUSED(LAUNCH(.threads = 1, .cluster = {2}), "clusters need sm_90");
+    }
+    OK(kiln_sync(s));
+    kiln_kernel_destroy(kernel);
+}
+END_TEST
+
+START_TEST(a_dependent_launch_is_asked_for_and_needs_the_wait)
+{
+    SKIP_UNLESS(ctx->device.capability >= 90 && ctx->cu.version >= 12030, "it needs sm_90 and a driver for CUDA 12.3");
+    kiln_kernel *kernel = create("k<float, 3>", ADDING_SOURCE);
+    const int n = runs_at_full_speed() ? 1 << 20 : 100;
+    float *x = NULL;
+    double total = 0;
+    OK(KILN_MALLOC(s, n + 1, &x));
+    REFUSED(LAUNCH(.threads = n, .dependent = 1), "does not wait");
+    kiln_kernel_destroy(kernel);
+    kernel = create("k", "#include \"kiln.cuh\"\n__global__ void k(float *x, int n) {\n"
+                         "kiln::let_next_kernel_start(); kiln::wait_for_previous_kernel();\n"
+                         "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) x[i] += 1; }");
+    OK(kiln_fill(s, kiln_vector(x, KILN_F32, n), kiln_scalar(0)));
+    for (int i = 0; i < 8; i++) {
+        OK(LAUNCH(.threads = n, .dependent = i > 0));
+        ck_assert_int_eq(last_launch().dependent_launch, i > 0);
+    }
+    OK(kiln_reduce(s, kiln_vector(x + n, KILN_F32, 1), KILN_SUM, kiln_vector(x, KILN_F32, n), KILN_ALL_AXES));
+    OK(kiln_read(s, &total, kiln_vector(x + n, KILN_F32, 1)));
+    ck_assert(total == 8 * n);
+    OK(kiln_free(s, x));
     kiln_kernel_destroy(kernel);
 }
 END_TEST
@@ -232,6 +284,8 @@ void add_tests(TCase *tests)
     ADD(the_grid_comes_from_occupancy_or_from_the_caller);
     ADD(shared_memory_goes_up_to_the_devices_limit);
     ADD(a_bad_launch_is_refused);
+    ADD(a_cooperative_grid_fits_and_a_cluster_divides_its_grid);
+    ADD(a_dependent_launch_is_asked_for_and_needs_the_wait);
     ADD(a_bad_description_is_refused);
     ADD(loaded_kernels_are_bounded_and_queued_ones_still_run);
 }

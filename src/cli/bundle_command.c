@@ -43,10 +43,13 @@ static kiln_status take_option(void *user, int option, const char *value)
     if (option == 'u' || option == 'l') j->input = value, j->lists = option == 'l';
     for (const char *at = value; option == 'a' && at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL) {
         char name[32];
-        int capability;
+        kiln__arch arch;
         snprintf(name, sizeof name, "%.*s", (int)strcspn(at, ","), at);
-        KILN_TRY(cli_parse_arch(name, &capability));
-        KILN_TRY(cli_add_arch(&j->packer, capability));
+        KILN_TRY(cli_parse_arch(name, &arch));
+        if (arch.suffix)
+            return KILN_BAD_ARG("give --arch %d; a kernel asks for sm_%d%c itself, with the option -arch=sm_%d%c",
+                                arch.capability, arch.capability, arch.suffix, arch.capability, arch.suffix);
+        KILN_TRY(cli_add_arch(&j->packer, arch.capability));
     }
     return KILN_OK;
 }

@@ -23,15 +23,13 @@ kiln_status cli_parse_count(const char *option, const char *text, int64_t most, 
     return KILN_BAD_ARG("--%s is \"%s\"; give a whole number from 0 to %" PRId64, option, text, most);
 }
 
-kiln_status cli_parse_arch(const char *text, int *capability)
+kiln_status cli_parse_arch(const char *text, kiln__arch *arch)
 {
-    int64_t value = KILN_SIM_CAPABILITY;
-    if (strcmp(text, "sim") != 0 &&
-        (!kiln__parse_count(text + (strncmp(text, "sm_", 3) == 0 ? 3 : 0), KILN_SIM_CAPABILITY - 1, &value) ||
-         value < 10))
-        return KILN_BAD_ARG("the architecture \"%s\" is not of the form sm_90 or 90", text);
-    *capability = (int)value;
-    return KILN_OK;
+    *arch = (kiln__arch){KILN_SIM_CAPABILITY, 0};
+    if (strcmp(text, "sim") == 0 ||
+        (kiln__parse_arch(text, arch) && arch->capability >= 10 && arch->capability < KILN_SIM_CAPABILITY))
+        return KILN_OK;
+    return KILN_BAD_ARG("the architecture \"%s\" is not of the form sm_90, 90 or sm_90a", text);
 }
 
 kiln_status cli_compiler(bool simulated, int capability, kiln__jit **jit)

@@ -1,6 +1,7 @@
 /* What the commands of `kiln` share. Each takes its arguments from its own name on. */
 #pragma once
 
+#include "jit/arch.h"
 #include "jit/jit.h"
 
 #include <getopt.h>
@@ -14,8 +15,8 @@ kiln_status cli_bundle(int argc, char **argv);
 /* The next option's `val`, 0 at the end, or -1 with the error set. */
 int cli_next_option(int argc, char **argv, const struct option *options);
 kiln_status cli_parse_count(const char *option, const char *text, int64_t most, int64_t *value);
-/* "sm_90", "90" or "sim". */
-kiln_status cli_parse_arch(const char *text, int *capability);
+/* "sm_90", "90", "sm_90a" or "sim". */
+kiln_status cli_parse_arch(const char *text, kiln__arch *arch);
 /* A compiler that needs no driver, and ignores KILN_BUNDLE. It suits `capability`, unless that is 0. */
 kiln_status cli_compiler(bool simulated, int capability, kiln__jit **jit);
 /* Calls `visit` for each entry of the cache, least recently used first. `damage` is NULL for a sound one. */

@@ -13,8 +13,10 @@ static const struct {
      "usage: kiln info\n"},
     {"ptx", cli_ptx, "print a kernel's PTX; it needs no GPU",
      "usage: kiln ptx KERNEL [--arch sm_90] [--source | --stats]\n"
+     "  --arch    for your own file, also a target such as sm_90a\n"
      "  --source  print the CUDA instead\n"
-     "  --stats   print registers, spills and the widths of accesses instead\n\n" CLI_KERNEL_HELP},
+     "  --stats   print registers, spills and the widths of accesses instead; of a module, the "
+     "most\n\n" CLI_KERNEL_HELP},
     {"cache", cli_cache, "list, show, verify or clear the compiled kernels on disk",
      "usage: kiln cache list | show NAME-OR-KEY | verify | clear\n"},
     {"tune", cli_tune, "find this GPU's best launch shapes for the built-in operations",

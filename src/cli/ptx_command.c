@@ -5,29 +5,31 @@
 #include <string.h>
 
 typedef struct {
-    int capability, form;
+    kiln__arch arch;
+    int form;
 } settings;
 
 static kiln_status take_option(void *user, int option, const char *value)
 {
     settings *set = user;
-    if (option == 'a') return cli_parse_arch(value, &set->capability);
+    if (option == 'a') return cli_parse_arch(value, &set->arch);
     if (option == 'o') return KILN_BAD_ARG("there is no option -o; redirect the output");
     if (set->form) return KILN_BAD_ARG("give only one of --source and --stats");
     set->form = option;
     return KILN_OK;
 }
 
-/* The number before the last `words` in ptxas's report, or 0. */
+/* The largest number before `words` in ptxas's report, which has one for each function. */
 static long reported(const char *log, const char *words)
 {
-    long number = 0;
+    long most = 0;
     for (const char *at = strstr(log, words); at; at = strstr(at + 1, words)) {
         const char *digits = at;
         while (digits > log && digits[-1] >= '0' && digits[-1] <= '9') digits--;
-        number = strtol(digits, NULL, 10);
+        const long number = digits < at ? strtol(digits, NULL, 10) : 0;
+        if (number > most) most = number;
     }
-    return number;
+    return most;
 }
 
 /* An instruction's name ends in its type, as in ld.global.v4.u32. */
@@ -64,7 +66,7 @@ static kiln_status print(kiln__jit *jit, const cli_request *request, const setti
 {
     char path[PATH_MAX];
     KILN_TRY(cli_describe(request, jit->toolkit, entry));
-    if (set->form != 'c') KILN_TRY(kiln__jit_get(jit, set->capability, entry, path));
+    if (set->form != 'c') KILN_TRY(kiln__jit_get(jit, set->arch.capability, entry, path));
     if (set->form == 's')
         print_stats(entry);
     else
@@ -76,12 +78,17 @@ kiln_status cli_ptx(int argc, char **argv)
 {
     static const struct option options[] = {
         {"arch", 1, NULL, 'a'}, {"source", 0, NULL, 'c'}, {"stats", 0, NULL, 's'}, {0}};
-    settings set = {.capability = 90};
+    settings set = {.arch = {90, 0}};
     cli_request request = {0};
     KILN_TRY(cli_parse_request(argc, argv, &request, options, take_option, &set));
     if (!request.what) return KILN_BAD_ARG("name a kernel, as in `kiln ptx mul`; see --help");
+    char option[32];
+    snprintf(option, sizeof option, "-arch=sm_%d%c", set.arch.capability, set.arch.suffix);
+    if (set.arch.suffix && !*request.names)
+        return KILN_BAD_ARG("built-in kernels are compiled for the plain target; give --arch %d", set.arch.capability);
+    if (set.arch.suffix) KILN_TRY(cli_add_option(&request, option));
     kiln__jit *jit;
-    KILN_TRY(cli_compiler(false, set.capability, &jit));
+    KILN_TRY(cli_compiler(false, set.arch.capability, &jit));
     kiln__entry entry = {0};
     const kiln_status status = print(jit, &request, &set, &entry);
     kiln__entry_free(&entry);

@@ -65,6 +65,11 @@ static kiln_status append(const char **list, const char *item)
     return KILN_OK;
 }
 
+kiln_status cli_add_option(cli_request *request, const char *option)
+{
+    return append(request->options, option);
+}
+
 static kiln_status take_number(kiln_spec *spec, int option, const char *text)
 {
     const bool negative = option == AXIS && *text == '-';
@@ -88,7 +93,7 @@ static kiln_status take_option(cli_request *r, int option, const char *value)
     switch (option) {
     case OP: r->op = value; return KILN_OK;
     case EXPR: r->spec.expr = value; return KILN_OK;
-    case NAME: r->desc.name = value; return KILN_OK;
+    case NAME: return append(r->names, value);
     case SCALAR: r->spec.scalar = 1; return KILN_OK;
     case TRANSPOSED: r->spec.transposed = 1; return KILN_OK;
     case DTYPE: return parse_dtype(value, &r->spec.dtype);
@@ -129,7 +134,7 @@ kiln_status cli_parse_request(int argc, char **argv, cli_request *request, const
     const bool is_file = strpbrk(request->what, "./") != NULL;
     if (is_file && for_built_in) return KILN_BAD_ARG("--%s is for built-in operations, not for a file", for_built_in);
     if (!is_file && for_file) return KILN_BAD_ARG("%s is for a file, not for a built-in operation", for_file);
-    if (is_file && !request->desc.name) return KILN_BAD_ARG("say which kernel of %s with --name", request->what);
+    if (is_file && !*request->names) return KILN_BAD_ARG("say which kernel of %s with --name", request->what);
     return KILN_OK;
 }
 
@@ -159,11 +164,10 @@ static kiln_status describe_built_in(const cli_request *request, kiln__entry *en
 
 kiln_status cli_describe(const cli_request *request, const char *toolkit, kiln__entry *entry)
 {
-    if (!request->desc.name) return describe_built_in(request, entry);
-    const kiln_kernel_desc desc = {.name = request->desc.name,
-                                   .path = request->what,
+    if (!*request->names) return describe_built_in(request, entry);
+    const kiln_kernel_desc desc = {.path = request->what,
                                    .defines = request->defines,
                                    .options = request->options,
                                    .include_paths = request->folders};
-    return kiln__describe_user_kernel(&desc, toolkit, entry);
+    return kiln__describe_user_source(&desc, request->names, toolkit, entry);
 }

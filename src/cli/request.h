@@ -14,7 +14,8 @@
     "    --inputs N                      the expression's inputs, if it does not name the last\n"                  \
     "    --rows N, --cols N              the operands' size (default 4096)\n"                                      \
     "    --vec N, --block N              elements in an access, and threads in a block\n"                          \
-    "  FILE.cu --name 'k<float,4>' [-D NAME=VALUE]... [-I FOLDER]... [--option NVRTC-OPTION]...\n"
+    "  FILE.cu --name 'k<float,4>' [-D NAME=VALUE]... [-I FOLDER]... [--option NVRTC-OPTION]...\n"                 \
+    "    More than one --name makes a module. A variable's is '&scale'.\n"
 
 enum { CLI_LIST_LENGTH = 64 };
 
@@ -23,12 +24,14 @@ typedef struct {
     const char *what; /* NULL if no kernel is named */
     const char *op;
     kiln_spec spec;
-    kiln_kernel_desc desc;
+    const char *names[CLI_LIST_LENGTH + 1];
     const char *defines[CLI_LIST_LENGTH + 1], *folders[CLI_LIST_LENGTH + 1], *options[CLI_LIST_LENGTH + 1];
 } cli_request;
 
 /* The command's own options are `extra`, whose values are lower-case letters, and `take` handles them. */
 kiln_status cli_parse_request(int argc, char **argv, cli_request *request, const struct option *extra,
                               kiln_status (*take)(void *user, int option, const char *value), void *user);
+/* Adds one for NVRTC. The request keeps the pointer. */
+kiln_status cli_add_option(cli_request *request, const char *option);
 /* Fills the inputs of an entry. */
 kiln_status cli_describe(const cli_request *request, const char *toolkit, kiln__entry *entry);

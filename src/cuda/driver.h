@@ -59,9 +59,11 @@ enum { KILN_DRIVER_ABI = 12000 };
     X(ModuleLoadData, 2000)                            \
     X(ModuleUnload, 2000)                              \
     X(ModuleGetFunction, 2000)                         \
+    X(ModuleGetGlobal, 3020)                           \
     X(FuncGetAttribute, 2020)                          \
     X(FuncSetAttribute, 9000)                          \
     X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
+    X(OccupancyMaxActiveClusters, 11070)               \
     X(LaunchKernel, 4000)                              \
     X(LaunchKernelEx, 11060)                           \
     X(ThreadExchangeStreamCaptureMode, 10010)          \

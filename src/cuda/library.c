@@ -65,18 +65,6 @@ bool kiln__find_library(const char *name, char path[PATH_MAX])
            look_in(kiln__env("CONDA_PREFIX"), "/lib", name, path) || look_in("/usr/local/cuda", "/lib64", name, path);
 }
 
-bool kiln__find_toolkit_headers(const char *nvrtc, char folder[PATH_MAX])
-{
-    char beside[PATH_MAX], found[PATH_MAX];
-    const char *slash = strrchr(nvrtc, '/');
-    snprintf(beside, sizeof beside, "%.*s/..", slash ? (int)(slash - nvrtc) : 0, nvrtc);
-    const char *const roots[] = {slash ? beside : NULL, kiln__env("CUDA_HOME"), "/usr/local/cuda"};
-    for (int i = 0; i < KILN_COUNT_OF(roots); i++)
-        if (look_in(roots[i], "/include", "cuda_fp16.h", found)) return look_in(roots[i], "", "include", folder);
-    *folder = '\0';
-    return false;
-}
-
 kiln_status kiln__find_simulator(char path[PATH_MAX])
 {
     if (kiln__find_library(SIM_LIBRARY, path)) return KILN_OK;

@@ -12,6 +12,4 @@ enum { KILN_SIM_CAPABILITY = 990 };
 /* Looks beside kiln (and in ../lib from there), on the loader's paths, and in CUDA's usual folders. Writes the
  * resolved path. */
 bool kiln__find_library(const char *name, char path[PATH_MAX]);
-/* The toolkit's include folder: the one that goes with the NVRTC at this path, or else CUDA's usual one. */
-bool kiln__find_toolkit_headers(const char *nvrtc, char folder[PATH_MAX]);
 kiln_status kiln__find_simulator(char path[PATH_MAX]);

@@ -1,6 +1,7 @@
 #include "jit/bundle.h"
 
 #include "base/file.h"
+#include "jit/header_sets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,25 +83,9 @@ static bool is_same_kernel(const kiln__entry *entry, const kiln__entry *wanted)
     return same_part(entry, wanted, PART_NAME) && !kiln__is_user_kernel(entry);
 }
 
-static bool next_user_header(kiln__span *rest, kiln__span *body)
+static kiln__header_comparison compare_headers(const kiln__entry *stored, const kiln__entry *wanted)
 {
-    for (kiln__span name; kiln__next_section(rest, &name, body);)
-        if (strncmp(name.data, KILN_USER_HEADER, strlen(KILN_USER_HEADER)) == 0) return true;
-    return false;
-}
-
-typedef enum { HEADERS_SAME, HEADERS_MISSING, HEADERS_CHANGED } comparison;
-
-/* A recipe does not hold the files that came from disk. */
-static comparison compare_headers(const kiln__entry *stored, const kiln__entry *wanted)
-{
-    kiln__span old_rest = kiln__span_of(&stored->part[PART_SOURCE]), rest = kiln__span_of(&wanted->part[PART_SOURCE]);
-    for (comparison result = HEADERS_SAME;;) {
-        kiln__span old, header;
-        const bool had = next_user_header(&old_rest, &old), has = next_user_header(&rest, &header);
-        if (!had || !has) return had ? HEADERS_MISSING : has ? HEADERS_CHANGED : result;
-        if (old.length != header.length || memcmp(old.data, header.data, old.length) != 0) result = HEADERS_CHANGED;
-    }
+    return kiln__compare_headers(kiln__span_of(&stored->part[PART_SOURCE]), kiln__span_of(&wanted->part[PART_SOURCE]));
 }
 
 kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wanted, int capability, int driver_version)
@@ -111,8 +96,8 @@ kiln__match kiln__bundle_find(const kiln__bundle *bundle, const kiln__entry *wan
     for (int i = 0; i < bundle->count; i++) {
         const kiln__entry *entry = &bundle->entries[i];
         const int arch = kiln__entry_arch(entry);
-        if (arch > capability || !is_same_kernel(entry, wanted)) continue;
-        const comparison headers = compare_headers(entry, wanted);
+        if (!kiln__entry_suits(entry, capability) || !is_same_kernel(entry, wanted)) continue;
+        const kiln__header_comparison headers = compare_headers(entry, wanted);
         const bool too_new = driver_version && kiln__entry_cuda_major(entry) > driver_version / 1000;
         if (too_new || headers == HEADERS_CHANGED) {
             best.obstacle = too_new

@@ -2,6 +2,11 @@
 
 #include "base/list.h"
 #include "base/parallel.h"
+#include "cuda/library.h"
+#include "cuda/toolkit.h"
+#include "jit/arch.h"
+#include "jit/diagnosis.h"
+#include "jit/search.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -9,11 +14,14 @@
 
 static const char *const common_options[] = {"--modify-stack-limit=false", "--ptxas-options=-v"};
 
-kiln__hash kiln__hash_common_options(kiln__hash before)
+kiln__hash kiln__hash_surroundings(const char *toolkit)
 {
+    kiln__hash hash = kiln__hash_toolkit((kiln__hash){0, 0}, toolkit);
     for (int i = 0; i < KILN_COUNT_OF(common_options); i++)
-        before = kiln__hash_more(before, common_options[i], strlen(common_options[i]));
-    return before;
+        hash = kiln__hash_more(hash, common_options[i], strlen(common_options[i]));
+    for (const kiln_header *header = kiln__standard_headers; header->name; header++)
+        hash = kiln__hash_more(hash, header->text, strlen(header->text));
+    return hash;
 }
 
 kiln__target kiln__choose_target(const int *archs, int count, int capability)
@@ -39,7 +47,9 @@ static void guard_signals(bool entering)
 
 typedef struct {
     const kiln__nvrtc *nvrtc;
+    const char *toolkit;
     kiln__entry *entry;
+    kiln__text added_options; /* a line each: those that an earlier try turned out to need */
     nvrtcResult result;
 } compile_job;
 
@@ -65,33 +75,53 @@ static const char *terminate(kiln__span span)
     return span.data;
 }
 
-static nvrtcResult build(const compile_job *job, nvrtcProgram program, const string_list *options)
+/* What NVRTC is given. The lists point into the texts. */
+typedef struct {
+    kiln__text name_text, option_text, file_text;
+    string_list names, options, file_names, files;
+} compile_input;
+
+static nvrtcResult build(const compile_job *job, nvrtcProgram program, const compile_input *input)
 {
     const kiln__nvrtc *nvrtc = job->nvrtc;
     kiln__text *part = job->entry->part;
-    const char *name = kiln__part_text(job->entry, PART_NAME);
-    nvrtcResult result = nvrtc->AddNameExpression(program, name);
+    nvrtcResult result = NVRTC_SUCCESS;
+    for (int i = 0; i < input->names.count && result == NVRTC_SUCCESS; i++)
+        result = nvrtc->AddNameExpression(program, input->names.item[i]);
     if (result != NVRTC_SUCCESS) return result;
     guard_signals(true);
-    result = nvrtc->CompileProgram(program, options->count, options->item);
+    result = nvrtc->CompileProgram(program, input->options.count, input->options.item);
     guard_signals(false);
+    kiln__text_free(&part[PART_LOG]);
     const nvrtcResult logged = fetch(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, true, &part[PART_LOG]);
 
-    const char *symbol = NULL;
     if (result == NVRTC_SUCCESS) result = logged;
     if (result == NVRTC_SUCCESS) result = fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, true, &part[PART_PTX]);
     if (result == NVRTC_SUCCESS)
         result = fetch(program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, false, &part[PART_CUBIN]);
-    if (result == NVRTC_SUCCESS) result = nvrtc->GetLoweredName(program, name, &symbol);
-    if (result == NVRTC_SUCCESS) kiln__text_format(&part[PART_SYMBOL], "%s", symbol);
+    for (int i = 0; i < input->names.count && result == NVRTC_SUCCESS; i++) {
+        const char *symbol = NULL;
+        result = nvrtc->GetLoweredName(program, input->names.item[i], &symbol);
+        if (result == NVRTC_SUCCESS)
+            kiln__text_format(&part[PART_SYMBOL], "%s%s", i ? KILN_NAME_SEPARATOR : "", symbol);
+    }
     return result;
 }
 
-/* Splits `lines` in place. */
-static void list_options(const compile_job *job, kiln__text *lines, string_list *options)
+static void list_names(const compile_job *job, compile_input *input)
 {
-    kiln__text_format(lines, "-arch=%s\n%s", kiln__part_text(job->entry, PART_TARGET),
-                      kiln__part_text(job->entry, PART_OPTIONS));
+    kiln__text_format(&input->name_text, "%s", kiln__part_text(job->entry, PART_NAME));
+    for (char *rest = input->name_text.data; rest && !input->names.failed;)
+        KILN_APPEND(&input->names, kiln__take_name(&rest));
+}
+
+static void list_options(const compile_job *job, compile_input *input)
+{
+    string_list *options = &input->options;
+    kiln__text *lines = &input->option_text;
+    kiln__text_format(lines, "-arch=%s\n", kiln__part_text(job->entry, PART_TARGET));
+    if (*job->toolkit) kiln__text_format(lines, "-I%s\n-I%s" KILN_CCCL_FOLDER "\n", job->toolkit, job->toolkit);
+    kiln__text_format(lines, "%s%s", kiln__part_text(job->entry, PART_OPTIONS), kiln__string(&job->added_options));
     for (int i = 0; i < KILN_COUNT_OF(common_options); i++) KILN_APPEND(options, common_options[i]);
     const int version = job->nvrtc->major * 100 + job->nvrtc->minor;
     /* From 12.9 on, NVRTC's own cache would call cuInit, after which the process cannot fork. */
@@ -100,38 +130,64 @@ static void list_options(const compile_job *job, kiln__text *lines, string_list 
      * cold-compile). */
     if (version >= 1204 && !kiln__is_user_kernel(job->entry)) KILN_APPEND(options, "--minimal");
     char *rest = lines->data;
+    kiln__arch asked; /* the target has taken the user's into account */
     for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n"))
-        if (*line) KILN_APPEND(options, line);
+        if (*line && (line == lines->data || !kiln__parse_arch_option(line, &asked))) KILN_APPEND(options, line);
+}
+
+/* The source's files, and the standard headers that it has none in place of. */
+static void list_files(const compile_job *job, compile_input *input)
+{
+    kiln__text_add(&input->file_text, job->entry->part[PART_SOURCE].data, job->entry->part[PART_SOURCE].length);
+    for (kiln__span rest = kiln__span_of(&input->file_text), name, body; kiln__next_section(&rest, &name, &body);) {
+        KILN_APPEND(&input->file_names, terminate(name));
+        KILN_APPEND(&input->files, terminate(body));
+    }
+    const int count = input->file_names.count;
+    for (const kiln_header *header = kiln__standard_headers; header->name && count; header++) {
+        int i = 0;
+        while (i < count && strcmp(input->file_names.item[i], header->name) != 0) i++;
+        if (i < count) continue;
+        KILN_APPEND(&input->file_names, header->name);
+        KILN_APPEND(&input->files, header->text);
+    }
+}
+
+static nvrtcResult try_once(const compile_job *job)
+{
+    compile_input input = {0};
+    list_names(job, &input);
+    list_options(job, &input);
+    list_files(job, &input);
+    kiln__text *const texts[] = {&input.name_text, &input.option_text, &input.file_text};
+    string_list *const lists[] = {&input.names, &input.options, &input.file_names, &input.files};
+    nvrtcResult result = input.files.count ? NVRTC_SUCCESS : NVRTC_ERROR_INVALID_INPUT;
+    for (int i = 0; i < KILN_COUNT_OF(texts); i++)
+        if (texts[i]->failed) result = NVRTC_ERROR_OUT_OF_MEMORY;
+    for (int i = 0; i < KILN_COUNT_OF(lists); i++)
+        if (lists[i]->failed) result = NVRTC_ERROR_OUT_OF_MEMORY;
+
+    nvrtcProgram program = NULL;
+    if (result == NVRTC_SUCCESS)
+        result = job->nvrtc->CreateProgram(&program, input.files.item[0], input.file_names.item[0],
+                                           input.files.count - 1, input.files.item + 1, input.file_names.item + 1);
+    if (result == NVRTC_SUCCESS) {
+        result = build(job, program, &input);
+        job->nvrtc->DestroyProgram(&program);
+    }
+    for (int i = 0; i < KILN_COUNT_OF(texts); i++) kiln__text_free(texts[i]);
+    for (int i = 0; i < KILN_COUNT_OF(lists); i++) KILN_FREE_LIST(lists[i]);
+    return result;
 }
 
 static void *run_job(void *argument)
 {
     compile_job *job = argument;
-    kiln__text files = {0}, lines = {0};
-    string_list names = {0}, texts = {0}, options = {0};
-    list_options(job, &lines, &options);
-    kiln__text_add(&files, job->entry->part[PART_SOURCE].data, job->entry->part[PART_SOURCE].length);
-    for (kiln__span rest = kiln__span_of(&files), name, body; kiln__next_section(&rest, &name, &body);) {
-        KILN_APPEND(&names, terminate(name));
-        KILN_APPEND(&texts, terminate(body));
-    }
-
-    nvrtcProgram program = NULL;
-    job->result = names.count ? NVRTC_SUCCESS : NVRTC_ERROR_INVALID_INPUT;
-    if (files.failed || lines.failed || names.failed || texts.failed || options.failed)
-        job->result = NVRTC_ERROR_OUT_OF_MEMORY;
-    if (job->result == NVRTC_SUCCESS)
-        job->result = job->nvrtc->CreateProgram(&program, texts.item[0], names.item[0], names.count - 1, texts.item + 1,
-                                                names.item + 1);
-    if (job->result == NVRTC_SUCCESS) {
-        job->result = build(job, program, &options);
-        job->nvrtc->DestroyProgram(&program);
-    }
-    kiln__text_free(&files);
-    kiln__text_free(&lines);
-    KILN_FREE_LIST(&names);
-    KILN_FREE_LIST(&texts);
-    KILN_FREE_LIST(&options);
+    do job->result = try_once(job);
+    while (job->result == NVRTC_ERROR_COMPILATION &&
+           kiln__add_lacking_options(kiln__part_text(job->entry, PART_LOG), &job->added_options));
+    if (job->added_options.failed) job->result = NVRTC_ERROR_OUT_OF_MEMORY;
+    kiln__text_free(&job->added_options);
     return NULL;
 }
 
@@ -146,24 +202,40 @@ static kiln_status explain(const compile_job *job)
         return KILN_FAIL(KILN_ERR_NO_COMPILER,
                          "NVRTC cannot open libnvrtc-builtins.so.%d.%d; put that file beside libnvrtc.so.%d",
                          job->nvrtc->major, job->nvrtc->minor, job->nvrtc->major);
-    default:
-        return KILN_FAIL(KILN_ERR_COMPILE, "%s did not compile for %s (%s):\n%s", kiln__part_text(entry, PART_NAME),
-                         kiln__part_text(entry, PART_TARGET), job->nvrtc->GetErrorString(job->result),
-                         kiln__part_text(entry, PART_LOG));
+    default: break;
     }
+    const char *log = kiln__part_text(entry, PART_LOG);
+    const char *advice = kiln__entry_arch(entry) == KILN_SIM_CAPABILITY
+                             ? kiln__simulator_advice(log)
+                             : kiln__advice(log, job->toolkit, job->nvrtc->major);
+    return KILN_FAIL(KILN_ERR_COMPILE, "%s did not compile for %s (%s):\n%s%s", kiln__part_text(entry, PART_NAME),
+                     kiln__part_text(entry, PART_TARGET), job->nvrtc->GetErrorString(job->result), advice, log);
 }
 
-kiln_status kiln__compile(const kiln__nvrtc *nvrtc, int capability, kiln__entry *entry)
+/* That of the first of the user's targets that suits the GPU, or 0. */
+static char asked_suffix(const char *options, int capability)
+{
+    kiln__arch asked;
+    for (const char *line = options; *line; line += strcspn(line, "\n"), line += *line == '\n')
+        if (kiln__parse_arch_option(line, &asked) && kiln__arch_suits(asked, capability)) return asked.suffix;
+    return 0;
+}
+
+kiln_status kiln__compile(const kiln__nvrtc *nvrtc, const char *toolkit, int capability, kiln__entry *entry)
 {
     const kiln__target target = kiln__choose_target(nvrtc->archs, nvrtc->arch_count, capability);
     if (!target.arch)
         return KILN_FAIL(KILN_ERR_NO_COMPILER, "NVRTC %d.%d compiles for sm_%d and later, not for sm_%d%s",
                          nvrtc->major, nvrtc->minor, nvrtc->archs[0], capability,
                          nvrtc->major > 12 ? "; set KILN_NVRTC to an NVRTC 12" : "");
-    kiln__text_format(&entry->part[PART_TARGET], "%s_%d", target.cubin ? "sm" : "compute", target.arch);
+    const char suffix[] = {asked_suffix(kiln__part_text(entry, PART_OPTIONS), capability), '\0'};
+    if (*suffix && !kiln__arch_suits((kiln__arch){target.arch, *suffix}, capability))
+        return KILN_FAIL(KILN_ERR_NO_COMPILER, "NVRTC %d.%d has no sm_%d%s; set KILN_NVRTC to a later one",
+                         nvrtc->major, nvrtc->minor, capability, suffix);
+    kiln__text_format(&entry->part[PART_TARGET], "%s_%d%s", target.cubin ? "sm" : "compute", target.arch, suffix);
     kiln__text_format(&entry->part[PART_COMPILER], "NVRTC %d.%d", nvrtc->major, nvrtc->minor);
 
-    compile_job job = {nvrtc, entry, NVRTC_SUCCESS};
+    compile_job job = {nvrtc, toolkit, entry, .result = NVRTC_SUCCESS};
     KILN_TRY(explain(&job));
     pthread_t thread; /* NVRTC overflows small stacks, and the caller's is unknown */
     if (!kiln__thread_start(&thread, run_job, &job))

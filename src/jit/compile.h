@@ -11,7 +11,8 @@ typedef struct {
 
 /* The best that a compiler with these ascending architectures can do for a GPU of this capability. */
 kiln__target kiln__choose_target(const int *archs, int count, int capability);
-/* Of the options that every compile gets, for the cache's key. */
-kiln__hash kiln__hash_common_options(kiln__hash before);
+/* Of what every compile gets besides its entry, for the cache's key: options, the standard headers and the toolkit's.
+ * `toolkit` is its include folder, or "". */
+kiln__hash kiln__hash_surroundings(const char *toolkit);
 /* Fills the entry's outputs from its inputs. Any thread may call this, whatever its stack. */
-kiln_status kiln__compile(const kiln__nvrtc *nvrtc, int capability, kiln__entry *entry);
+kiln_status kiln__compile(const kiln__nvrtc *nvrtc, const char *toolkit, int capability, kiln__entry *entry);

@@ -1,6 +1,6 @@
 #include "jit/entry.h"
 
-#include "base/system.h"
+#include "jit/arch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,11 +37,20 @@ kiln__hash kiln__entry_hash(const kiln__entry *entry)
     return hash;
 }
 
+static kiln__arch arch_of(const kiln__entry *entry)
+{
+    kiln__arch arch;
+    return kiln__parse_arch(kiln__part_text(entry, PART_TARGET), &arch) ? arch : (kiln__arch){0};
+}
+
 int kiln__entry_arch(const kiln__entry *entry)
 {
-    const char *separator = strchr(kiln__part_text(entry, PART_TARGET), '_');
-    int64_t arch;
-    return separator && kiln__parse_count(separator + 1, INT16_MAX, &arch) ? (int)arch : 0;
+    return arch_of(entry).capability;
+}
+
+bool kiln__entry_suits(const kiln__entry *entry, int capability)
+{
+    return kiln__arch_suits(arch_of(entry), capability);
 }
 
 int kiln__entry_cuda_major(const kiln__entry *entry)
@@ -54,6 +63,14 @@ bool kiln__is_user_kernel(const kiln__entry *entry)
 {
     kiln__span recipe = kiln__span_of(&entry->part[PART_RECIPE]), name, body;
     return kiln__next_section(&recipe, &name, &body) && kiln__span_is(name, KILN_USER_RECIPE);
+}
+
+char *kiln__take_name(char **rest)
+{
+    char *name = *rest, *end = strstr(name, KILN_NAME_SEPARATOR);
+    *rest = end ? end + strlen(KILN_NAME_SEPARATOR) : NULL;
+    if (end) *end = '\0';
+    return name;
 }
 
 void kiln__entry_write(const kiln__entry *entry, kiln__text *file)

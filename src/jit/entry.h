@@ -5,14 +5,14 @@
 #include "jit/sections.h"
 
 typedef enum {
-    PART_NAME,    /* the name expression */
+    PART_NAME,    /* the name expression; or those of a module */
     PART_RECIPE,  /* sections: what the program asked for, whatever the version of kiln and the files on disk */
     PART_OPTIONS, /* the user's, for NVRTC, a line each */
     PART_SOURCE,  /* sections: the main file, and then all that it may include */
     PART_FIRST_OUTPUT,
-    PART_TARGET = PART_FIRST_OUTPUT, /* "sm_90" or "compute_90" */
+    PART_TARGET = PART_FIRST_OUTPUT, /* "sm_90", "sm_90a" or "compute_90" */
     PART_COMPILER,                   /* "NVRTC 13.0" */
-    PART_SYMBOL,                     /* the lowered name */
+    PART_SYMBOL,                     /* the lowered name, or names */
     PART_LOG,
     PART_PTX,
     PART_CUBIN, /* empty for a compute_ target */
@@ -26,8 +26,8 @@ typedef struct {
 
 /* The first section of a recipe for a user's kernel. */
 #define KILN_USER_RECIPE "own"
-/* How the names start of those included files that are not kiln's. */
-#define KILN_USER_HEADER "header-"
+/* Between the names of a module, and between their symbols. No name expression can hold it. */
+#define KILN_NAME_SEPARATOR "; "
 
 static inline const char *kiln__part_text(const kiln__entry *entry, kiln__part part)
 {
@@ -45,9 +45,14 @@ void kiln__entry_free(kiln__entry *entry);
 kiln__hash kiln__entry_hash(const kiln__entry *entry);
 /* The capability that it was compiled for: 90 for sm_90. */
 int kiln__entry_arch(const kiln__entry *entry);
+/* Whether a GPU of this capability can run its cubin or its PTX. */
+bool kiln__entry_suits(const kiln__entry *entry, int capability);
 /* 13 if NVRTC 13.0 compiled it. */
 int kiln__entry_cuda_major(const kiln__entry *entry);
 bool kiln__is_user_kernel(const kiln__entry *entry);
+
+/* Takes the first off a writable list of names or symbols, and ends it with a NUL. After the last, `*rest` is NULL. */
+char *kiln__take_name(char **rest);
 
 /* Appends the parts as sections. */
 void kiln__entry_write(const kiln__entry *entry, kiln__text *file);

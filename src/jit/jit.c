@@ -4,6 +4,8 @@
 #include "base/system.h"
 #include "base/trace.h"
 #include "cuda/library.h"
+#include "cuda/toolkit.h"
+#include "jit/diagnosis.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -51,6 +53,7 @@ static kiln_status set_up(kiln__jit *jit, const kiln_options *options, bool simu
     }
     kiln__keep_failure(&jit->missing, kiln__nvrtc_find(wanted, jit->driver_version, capability, &jit->file));
     if (!simulated) kiln__find_toolkit_headers(jit->file.path, jit->toolkit);
+    jit->surroundings = kiln__hash_surroundings(jit->toolkit);
     const char *bundle = kiln__setting(options->bundle, "KILN_BUNDLE");
     return bundle ? kiln__jit_read_bundle(jit, bundle) : KILN_OK;
 }
@@ -130,7 +133,7 @@ static void cache_trouble(kiln__jit *jit, const char *doing, const char *path, c
 static void make_key(const kiln__jit *jit, int capability, const kiln__entry *entry, char key[KILN_HASH_DIGITS + 1])
 {
     const int64_t numbers[] = {capability, jit->file.bytes, jit->file.modified_ns};
-    kiln__hash hash = kiln__hash_common_options(kiln__entry_hash(entry));
+    kiln__hash hash = kiln__hash_more(kiln__entry_hash(entry), &jit->surroundings, sizeof jit->surroundings);
     hash = kiln__hash_more(hash, numbers, sizeof numbers);
     kiln__hash_digits(kiln__hash_more(hash, jit->file.path, strlen(jit->file.path)), key);
 }
@@ -163,7 +166,7 @@ static kiln_status from_cache_or_compiler(kiln__jit *jit, int capability, kiln__
 
     KILN_TRY(kiln__jit_load_nvrtc(jit));
     const int64_t start = kiln__now_ns();
-    KILN_TRY(KILN_IN_RANGE("kiln: compile", kiln__compile(&jit->nvrtc, capability, entry)));
+    KILN_TRY(KILN_IN_RANGE("kiln: compile", kiln__compile(&jit->nvrtc, jit->toolkit, capability, entry)));
     const double ms = (double)(kiln__now_ns() - start) / 1e6;
     count(jit, &jit->stats.misses, ms);
     kiln__log(&jit->logger, KILN_LOG_COMPILES, "compiled %s for %s in %.0f ms", kiln__part_text(entry, PART_NAME),
@@ -202,7 +205,7 @@ static kiln_status find_anywhere(kiln__jit *jit, int capability, kiln__entry *en
     if (take_from_bundle(jit, capability, false, entry, &match)) return kiln__entry_status(entry);
     const kiln_status status = from_cache_or_compiler(jit, capability, entry, path);
     /* The headers that the user's kernel was bundled with need not be on this machine. */
-    const bool lacks_files = status == KILN_ERR_COMPILE && strstr(kiln__part_text(entry, PART_LOG), "open source file");
+    const bool lacks_files = status == KILN_ERR_COMPILE && kiln__log_lacks_file(kiln__part_text(entry, PART_LOG));
     if (status != KILN_ERR_NO_COMPILER && !lacks_files) return status;
     *path = '\0';
     if (take_from_bundle(jit, capability, true, entry, &match)) return kiln__entry_status(entry);

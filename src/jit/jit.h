@@ -16,6 +16,7 @@ typedef struct {
     kiln__nvrtc_file file;
     kiln__failure missing;  /* why there is no `file`; it matters only once a kernel is needed */
     char toolkit[PATH_MAX]; /* its include folder, or "" */
+    kiln__hash surroundings;
 
     pthread_mutex_t lock; /* guards the rest */
     bool loaded;

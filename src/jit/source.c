@@ -1,27 +1,37 @@
 #include "jit/source.h"
 
 #include "base/file.h"
-#include "base/list.h"
-#include "jit/entry.h"
+#include "jit/macros.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define MAIN_FILE "kernel.cu"
+enum { AMBIGUOUS = -1 };
 
-/* A file to gather: in memory if `text` is set, and else on disk. */
 typedef struct {
-    const char *text;
-    char *path; /* on disk; or the name that it is included by */
-    bool is_template;
-} found_file;
+    kiln__file file;
+    char *paths;   /* holds those of a file on disk */
+    char name[80]; /* for the compiler */
+    kiln__text body;
+} gathered_file;
+
+typedef struct {
+    char *name;
+    int file;    /* 0 for none, or AMBIGUOUS */
+    bool denied; /* some __has_include finds no file of the user's by this name */
+} alias;
 
 typedef struct {
     const kiln__search *search;
-    KILN_LIST_OF(found_file) files;
+    KILN_LIST_OF(gathered_file) files;
+    KILN_LIST_OF(alias) aliases;
+    int read_count, user_count;
+    size_t bytes;
+    kiln__file from; /* the file whose includes are being followed */
+    bool by_macros;  /* macros decide some file's name */
 } gathering;
 
 static kiln_status too_large(const char *what)
@@ -42,7 +52,12 @@ void kiln__add_clean_source(kiln__text *out, const char *source)
 {
     const char *line = strncmp(source, "\xEF\xBB\xBF", 3) == 0 ? source + 3 : source;
     while (*line) {
-        const size_t length = strcspn(line, "\r\n");
+        size_t length = strcspn(line, "\r\n\xFF");
+        for (; line[length] == '\xFF'; length = strcspn(line, "\r\n\xFF")) { /* NVRTC takes it for the file's end */
+            kiln__text_add(out, line, length);
+            kiln__text_add(out, "\\377", 4);
+            line += length + 1;
+        }
         kiln__text_add(out, line, length);
         kiln__text_add(out, "\n", 1);
         line += length;
@@ -51,138 +66,205 @@ void kiln__add_clean_source(kiln__text *out, const char *source)
     }
 }
 
-static const char *in_memory(const kiln_header *headers, const char *name)
-{
-    for (; headers && headers->name; headers++)
-        if (strcmp(headers->name, name) == 0) return headers->text;
-    return NULL;
-}
-
-static bool in_folder(const char *folder, size_t length, const char *below, const char *name, char path[PATH_MAX])
-{
-    char guess[PATH_MAX];
-    struct stat facts;
-    return snprintf(guess, sizeof guess, "%.*s%s%s", (int)length, folder, below, name) < PATH_MAX &&
-           realpath(guess, path) && stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
-}
-
-/* On success `*file` is set, with its path in `path`. */
-static bool resolve(const kiln__search *search, const found_file *from, bool quoted, const char *name, found_file *file,
-                    char path[PATH_MAX])
-{
-    *file = (found_file){.text = from->is_template ? NULL : in_memory(search->headers, name), .path = path};
-    if (!file->text && !from->is_template) {
-        if (*name == '/') return in_folder("", 0, "", name, path);
-        const char *slash = strrchr(from->path, '/');
-        const bool on_disk = !from->text || (search->path && strcmp(from->path, search->path) == 0);
-        if (quoted && on_disk && in_folder(from->path, slash ? (size_t)(slash + 1 - from->path) : 0, "", name, path))
-            return true;
-        for (const char *const *folder = search->folders; folder && *folder; folder++)
-            if (in_folder(*folder, strlen(*folder), "/", name, path)) return true;
-    }
-    if (!file->text) {
-        file->text = in_memory(kiln__templates, name);
-        file->is_template = file->text != NULL;
-    }
-    if (file->text) return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
-    const size_t length = search->toolkit ? strlen(search->toolkit) : 0;
-    return length && (in_folder(search->toolkit, length, "/", name, path) ||
-                      in_folder(search->toolkit, length, "/cccl/", name, path));
-}
-
-/* The file's place in the list, to which it is added if it is new. */
-static int enlist(gathering *g, found_file file)
+/* The file's place in the list, to which it is added if it is new. Two files may have one name, so the compiler knows
+ * the user's by number. */
+static int enlist(gathering *g, kiln__file file)
 {
     const int count = g->files.count;
     for (int i = 1; i < count; i++)
-        if (g->files.item[i].text == file.text && strcmp(g->files.item[i].path, file.path) == 0) return i;
-    file.path = strdup(file.path);
-    g->files.failed |= !file.path;
-    KILN_APPEND(&g->files, file);
-    if (g->files.failed) free(file.path);
+        if (g->files.item[i].file.text == file.text && strcmp(g->files.item[i].file.path, file.path) == 0) return i;
+    gathered_file added = {file};
+    if (file.reached) {
+        added.paths = malloc(strlen(file.path) + strlen(file.reached) + 2);
+        g->files.failed |= !added.paths;
+        added.file.path = added.paths;
+        if (added.paths) {
+            char *second = stpcpy(added.paths, file.path) + 1;
+            added.file.reached = memcpy(second, file.reached, strlen(file.reached) + 1);
+        }
+    }
+    if (count == 0 || file.is_template)
+        snprintf(added.name, sizeof added.name, KILN_MEMORY_FOLDER "%.63s", count ? file.path : MAIN_FILE);
+    else
+        snprintf(added.name, sizeof added.name, KILN_MEMORY_FOLDER KILN_USER_HEADER "%d.h", ++g->user_count);
+    KILN_APPEND(&g->files, added);
+    if (g->files.failed) free(added.paths);
     return count;
 }
 
-/* Two files may have one name, so the compiler knows all but kiln's own by number. Bundles compare files by it, so
- * it does not depend on kiln's. */
-static void name_for_compiler(const gathering *g, int index, char name[64])
+/* Enlists the file that `g->from` means, and gives its place; or 0 if it is none to gather. */
+static int follow(gathering *g, const kiln__include *include)
 {
-    const found_file *files = g->files.item;
-    int number = 0;
-    for (int i = 0; i < index; i++) number += !files[i].is_template;
-    if (index == 0 || (index < g->files.count && files[index].is_template))
-        snprintf(name, 64, "%.63s", index == 0 ? MAIN_FILE : files[index].path);
-    else
-        snprintf(name, 64, KILN_USER_HEADER "%d.h", number);
+    kiln__file file;
+    kiln__file_paths paths;
+    const int index = kiln__find_include(g->search, &g->from, include, &file, &paths) ? enlist(g, file) : 0;
+    return g->files.failed ? 0 : index;
 }
 
-/* If `line` is an #include of a file by name, finds that name with its quotes or brackets. */
-static bool find_include(const char *line, kiln__span *name)
+static void rename_include(void *user, const kiln__include *include, kiln__text *out)
 {
-    line += strspn(line, " \t");
-    if (*line++ != '#') return false;
-    line += strspn(line, " \t");
-    if (strncmp(line, "include", 7) != 0) return false;
-    line += 7 + strspn(line + 7, " \t");
-    if (*line != '"' && *line != '<') return false;
-    *name = (kiln__span){line, 2 + strcspn(line + 1, *line == '"' ? "\"\n" : ">\n")};
-    return line[name->length - 1] != '\n' && name->length < PATH_MAX;
+    gathering *g = user;
+    const int index = follow(g, include);
+    if (index) kiln__text_format(out, "\"%s\"", g->files.item[index].name);
+}
+
+static void add_alias(gathering *g, kiln__span name, int file)
+{
+    for (int i = 0; i < g->aliases.count; i++)
+        if (kiln__span_is(name, g->aliases.item[i].name)) {
+            alias *known = &g->aliases.item[i];
+            known->denied |= !file;
+            if (file) known->file = !known->file || known->file == file ? file : AMBIGUOUS;
+            return;
+        }
+    char *copy = malloc(name.length + 1);
+    g->aliases.failed |= !copy;
+    if (copy) *(char *)mempcpy(copy, name.data, name.length) = '\0';
+    KILN_APPEND(&g->aliases, (alias){copy, file, !file});
+    if (g->aliases.failed) free(copy);
+}
+
+static void alias_includes(void *user, const char *line)
+{
+    kiln__include include;
+    for (const char *at = line; kiln__next_include(line, &at, &include);) {
+        if (!include.name.length) continue;
+        const int index = follow(user, &include);
+        if (index || *include.keyword.data == '_')
+            add_alias(user, (kiln__span){include.name.data + 1, include.name.length - 2}, index);
+    }
+}
+
+/* The toolkit's headers get the user's own version of a header, as they would from a C++ compiler. */
+static void alias_replacements(gathering *g, const kiln_header *headers)
+{
+    char line[PATH_MAX];
+    g->from = (kiln__file){.path = ""};
+    for (; headers && headers->name; headers++)
+        if (!strpbrk(headers->name, "\n>") && snprintf(line, sizeof line, "include <%s>", headers->name) < PATH_MAX)
+            alias_includes(g, line);
 }
 
 static void add_line_mark(kiln__text *out, const char *path)
 {
     const char *slash = strrchr(path, '/');
-    kiln__text_format(out, "#line 1 \"");
+    kiln__text_add(out, "#line 1 \"", 9);
     for (const char *at = slash ? slash + 1 : path; *at; at++)
         kiln__text_add(out, strchr("\"\\\r\n", *at) ? "_" : at, 1);
-    kiln__text_format(out, "\"\n");
+    kiln__text_add(out, "\"\n", 2);
 }
 
-/* Copies the clean `text` of `from`, with its includes renamed and enlisted. */
-static void follow_includes(gathering *g, const found_file *from, const char *text, kiln__text *out)
-{
-    const char *copied = text;
-    for (const char *line = text; *line; line = strchr(line, '\n') + 1) {
-        kiln__span written;
-        found_file file;
-        char name[PATH_MAX], path[PATH_MAX];
-        if (!find_include(line, &written)) continue;
-        snprintf(name, sizeof name, "%.*s", (int)written.length - 2, written.data + 1);
-        if (!resolve(g->search, from, *written.data == '"', name, &file, path)) continue;
-        name_for_compiler(g, enlist(g, file), name);
-        kiln__text_add(out, copied, (size_t)(written.data - copied));
-        kiln__text_format(out, "\"%s\"", name);
-        copied = written.data + written.length;
-    }
-    kiln__text_add(out, copied, strlen(copied));
-}
-
-static kiln_status add_file(gathering *g, found_file file, int index, kiln__text *sections)
+static kiln_status read_next(gathering *g)
 {
     kiln__text read = {0}, clean = {0}, body = {0};
+    const kiln__file file = g->from = g->files.item[g->read_count].file;
     const kiln_status status = file.text ? KILN_OK : kiln__read_source(&read, file.path);
-    kiln__add_clean_source(&clean, file.text ? file.text : kiln__string(&read));
-    char name[64];
-    name_for_compiler(g, index, name);
-    if (strcmp(name, file.path) != 0) add_line_mark(&body, file.path);
-    if (!clean.failed) follow_includes(g, &file, kiln__string(&clean), &body);
-    kiln__add_section(sections, name, kiln__span_of(&body));
-    sections->failed |= clean.failed || body.failed || g->files.failed;
+    if (!file.is_template) kiln__add_clean_source(&clean, file.text ? file.text : kiln__string(&read));
+    add_line_mark(&body, file.path);
+    g->by_macros |=
+        kiln__rename_includes(&body, file.is_template ? file.text : kiln__string(&clean), rename_include, g);
+    g->files.item[g->read_count++].body = body;
+    g->files.failed |= clean.failed || body.failed;
+    g->bytes += body.length;
     kiln__text_free(&read);
     kiln__text_free(&clean);
-    kiln__text_free(&body);
     KILN_TRY(status);
-    KILN_TRY(kiln__text_status(sections));
-    return sections->length > KILN_MAX_SOURCE_BYTES ? too_large("the source, with what it includes,") : KILN_OK;
+    KILN_TRY(KILN_LIST_STATUS(&g->files));
+    return g->bytes > KILN_MAX_SOURCE_BYTES ? too_large("the source, with what it includes,") : KILN_OK;
+}
+
+/* Whether macros may decide a file that the flat line asks for. */
+static bool needs_expanding(const kiln__macros *macros, const char *line)
+{
+    const char *at = line;
+    const kiln__span word = kiln__take_token(&at);
+    if (kiln__span_is(word, "if") || kiln__span_is(word, "elif")) return kiln__may_ask_for_file(macros, line);
+    kiln__include include;
+    at = line;
+    return !kiln__span_is(word, "define") && kiln__next_include(line, &at, &include) && !include.name.length;
+}
+
+static kiln_status expand_file(gathering *g, kiln__macros *macros, int index)
+{
+    kiln__text line = {0};
+    kiln_status status = KILN_OK;
+    kiln__span directive;
+    g->from = g->files.item[index].file;
+    for (const char *at = g->files.item[index].body.data; status == KILN_OK && kiln__next_directive(&at, &directive);) {
+        kiln__flatten_directive(&line, directive);
+        if (line.failed || !needs_expanding(macros, line.data) ||
+            kiln__expand_line(macros, line.data, alias_includes, g))
+            status = kiln__text_status(&line);
+        else if (macros->failed)
+            status = KILN_NO_HOST_MEMORY();
+        else
+            status = KILN_BAD_ARG("%s has #%.200s, whose macros expand in too many ways to tell which file that reads; "
+                                  "write the file's name out",
+                                  g->from.path, line.data);
+    }
+    kiln__text_free(&line);
+    return status;
+}
+
+/* Enlists every file that the macros of those read so far can name. */
+static kiln_status follow_macros(gathering *g)
+{
+    kiln__macros macros = {0};
+    if (g->search->macros) kiln__add_macros(&macros, g->search->macros);
+    for (int i = 0; i < g->read_count; i++) kiln__add_macros(&macros, g->files.item[i].body.data);
+    kiln__index_macros(&macros);
+    kiln_status status = KILN_LIST_STATUS(&macros);
+    for (int i = 0; i < g->read_count && status == KILN_OK; i++) status = expand_file(g, &macros, i);
+    kiln__free_macros(&macros);
+    return status;
+}
+
+static kiln_status gather(gathering *g, const char *source)
+{
+    const kiln__search *search = g->search;
+    enlist(g, (kiln__file){source, search->path ? search->path : MAIN_FILE, search->path});
+    KILN_TRY(KILN_LIST_STATUS(&g->files));
+    KILN_TRY(read_next(g));
+    alias_replacements(g, search->headers);
+    if (search->folders && *search->folders) alias_replacements(g, kiln__standard_headers);
+    do {
+        while (g->read_count < g->files.count) KILN_TRY(read_next(g));
+        if (g->by_macros) KILN_TRY(follow_macros(g));
+    } while (g->read_count < g->files.count);
+    KILN_TRY(KILN_LIST_STATUS(&g->aliases));
+    return KILN_LIST_STATUS(&g->files);
+}
+
+static kiln_status write_sections(const gathering *g, kiln__text *sections)
+{
+    for (int i = 0; i < g->files.count; i++)
+        kiln__add_section(sections, g->files.item[i].name, kiln__span_of(&g->files.item[i].body));
+    for (int i = 0; i < g->aliases.count; i++) {
+        const alias *a = &g->aliases.item[i];
+        if (!a->file) continue;
+        if (a->denied)
+            return KILN_BAD_ARG(
+                "macros give the name %s, by which one __has_include or #include finds a file and another "
+                "does not; write it out in the includes",
+                a->name);
+        char line[128] = "#error macros give this name for two different files, so write it out in the includes\n";
+        if (a->file != AMBIGUOUS) snprintf(line, sizeof line, "#include \"%s\"\n", g->files.item[a->file].name);
+        kiln__add_string_section(sections, a->name, line);
+    }
+    return kiln__text_status(sections);
 }
 
 kiln_status kiln__gather_source(kiln__text *sections, const char *source, const kiln__search *search)
 {
     gathering g = {.search = search};
-    enlist(&g, (found_file){source, (char *)(search->path ? search->path : MAIN_FILE), false});
-    kiln_status status = KILN_LIST_STATUS(&g.files);
-    for (int i = 0; i < g.files.count && status == KILN_OK; i++) status = add_file(&g, g.files.item[i], i, sections);
-    for (int i = 0; i < g.files.count; i++) free(g.files.item[i].path);
+    kiln_status status = gather(&g, source);
+    if (status == KILN_OK) status = write_sections(&g, sections);
+    for (int i = 0; i < g.files.count; i++) {
+        free(g.files.item[i].paths);
+        kiln__text_free(&g.files.item[i].body);
+    }
+    for (int i = 0; i < g.aliases.count; i++) free(g.aliases.item[i].name);
     KILN_FREE_LIST(&g.files);
+    KILN_FREE_LIST(&g.aliases);
     return status;
 }

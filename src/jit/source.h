@@ -1,22 +1,18 @@
-/* Gathers a kernel's source and every file that it may include. NVRTC is given these and no search path, so nothing
- * reaches a kernel without counting in its cache key. */
+/* Gathers a kernel's source and every file of the user's or of kiln's that it may include. NVRTC is given these, and
+ * can search only the toolkit, so nothing reaches a kernel without counting in its cache key. */
 #pragma once
 
-#include "jit/sections.h"
+#include "jit/search.h"
 
-/* kernels_src/, ended by a NULL name. The build generates it. */
-extern const kiln_header kiln__templates[];
+/* The compiler knows the gathered files by names in this folder, which does not exist. It looks beside a file for its
+ * includes, so a bare name would let it read the working folder. */
+#define KILN_MEMORY_FOLDER "/in-memory/"
+/* How the names start, after that, of the included files that are not kiln's. */
+#define KILN_USER_HEADER "header-"
 
-/* Where includes are looked for, in this order. Any may be NULL. kiln's own templates come before the toolkit. */
-typedef struct {
-    const char *path; /* of the main file, whose folder serves its "quoted" includes */
-    const kiln_header *headers;
-    const char *const *folders;
-    const char *toolkit;
-} kiln__search;
-
-/* Appends a section for each file, the main one first. Every #include that names a file is followed, whatever #if
- * surrounds it; one that is not found is left for the compiler to judge. */
+/* Appends a section for each file, the main one first. Every include is followed, whatever #if surrounds it, and
+ * renamed; one that is not found is left for the compiler. Where a name cannot be changed, because macros make it or
+ * the toolkit's headers use it, a section of that name includes the file. */
 kiln_status kiln__gather_source(kiln__text *sections, const char *source, const kiln__search *search);
 /* Appends `source` with LF line ends, a final one, and no byte-order mark, so that equal code gives equal text. */
 void kiln__add_clean_source(kiln__text *out, const char *source);

@@ -3,5 +3,7 @@
 
 #include "jit/entry.h"
 
-/* Fills the inputs of an entry. `toolkit` is the toolkit's include folder, or "". It needs no GPU. */
-kiln_status kiln__describe_user_kernel(const kiln_kernel_desc *desc, const char *toolkit, kiln__entry *entry);
+/* Fills the inputs of an entry, for the kernels and variables in `names`, which ends in NULL; `desc->name` is not used.
+ * `toolkit` is the toolkit's include folder, or "". It needs no GPU. */
+kiln_status kiln__describe_user_source(const kiln_kernel_desc *desc, const char *const *names, const char *toolkit,
+                                       kiln__entry *entry);

@@ -51,6 +51,9 @@ struct kiln_context {
 typedef struct {
     unsigned grid[3], block[3], shared_bytes;
     int width;
+    uint8_t cluster[3]; /* all 0 for none */
+    bool cooperative;
+    bool dependent; /* a user's kernel may start early */
 } kiln__launch_shape;
 
 static inline int kiln__block_threads(const kiln__launch_shape *shape)

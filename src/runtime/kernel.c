@@ -17,6 +17,9 @@ static kiln_kernel **link_to(kiln_context *ctx, const kiln__key *key)
 
 static void destroy(kiln_kernel *kernel)
 {
+    for (int i = 0; i < kernel->member_count; i++)
+        kiln__unload_module(kernel->context, &kernel->members[i].kernel.module);
+    free(kernel->members);
     kiln__unload_module(kernel->context, &kernel->module);
     free(kernel->refusal);
     free(kernel);
@@ -31,41 +34,49 @@ static bool may_be_capturing(const kiln_context *ctx)
     return capturing;
 }
 
-/* With the lock held: takes the least recently used kernel out of the table, if too many have no reference. */
-static kiln_kernel *take_surplus(kiln_context *ctx)
+/* With the lock held: takes out of the table a module with no reference; or else the least recently used kernel, if
+ * `most_idle` have none. */
+static kiln_kernel *take_surplus(kiln_context *ctx, int most_idle)
 {
-    kiln_kernel **oldest = NULL;
+    kiln_kernel **oldest = NULL, **abandoned = NULL;
     int idle = 0;
     for (int i = 0; i < KILN_KERNEL_BUCKETS; i++)
         for (kiln_kernel **link = &ctx->kernels[i]; *link; link = &(*link)->next) {
             if ((*link)->references) continue;
             idle++;
+            if ((*link)->key.is_module) abandoned = link;
             if (!oldest || (*link)->last_used < (*oldest)->last_used) oldest = link;
         }
-    if (!oldest || idle < ctx->max_kernels || may_be_capturing(ctx)) return NULL;
-    kiln_kernel *surplus = *oldest;
-    *oldest = surplus->next;
+    kiln_kernel **taken = abandoned ? abandoned : idle >= most_idle ? oldest : NULL;
+    if (!taken || may_be_capturing(ctx)) return NULL;
+    kiln_kernel *surplus = *taken;
+    *taken = surplus->next;
     ctx->loaded_kernels -= surplus->ready;
     return surplus;
 }
 
-static void make_room(kiln_context *ctx)
+static void make_room(kiln_context *ctx, int most_idle)
 {
     for (;;) {
         pthread_mutex_lock(&ctx->lock);
-        kiln_kernel *surplus = take_surplus(ctx);
+        kiln_kernel *surplus = take_surplus(ctx, most_idle);
         pthread_mutex_unlock(&ctx->lock);
         if (!surplus) return;
         destroy(surplus);
     }
 }
 
+void kiln__unload_abandoned(kiln_context *ctx)
+{
+    make_room(ctx, INT_MAX);
+}
+
 static kiln_status load(kiln_context *ctx, kiln_kernel *kernel)
 {
     kiln__relax_capture(ctx);
-    make_room(ctx);
+    make_room(ctx, ctx->max_kernels);
     kiln_status status = kernel->key.describe(&kernel->key, &kernel->module.entry);
-    if (status == KILN_OK) status = kiln__load_module(ctx, &kernel->module);
+    if (status == KILN_OK) status = (kernel->key.is_module ? kiln__load_code : kiln__load_module)(ctx, &kernel->module);
     if (status != KILN_OK) kiln__unload_module(ctx, &kernel->module);
     return status;
 }
@@ -118,6 +129,7 @@ kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_k
 static void add_references(kiln_kernel *kernel, int count)
 {
     kiln_context *ctx = kernel->context;
+    if (kernel->owner) kernel = kernel->owner;
     pthread_mutex_lock(&ctx->lock);
     kernel->references += count;
     kernel->last_used = ++ctx->uses;
@@ -144,6 +156,15 @@ kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key)
     KILN_TRY(kiln__acquire_kernel(s->context, key, &s->kernel));
     kiln__release_kernel(before);
     return KILN_OK;
+}
+
+void kiln__use_held_kernel(kiln_stream *s, kiln_kernel *kernel)
+{
+    atomic_fetch_add_explicit(&s->context->memory_hits, 1, memory_order_relaxed);
+    if (s->kernel == kernel) return;
+    kiln__retain_kernel(kernel);
+    kiln__release_kernel(s->kernel);
+    s->kernel = kernel;
 }
 
 typedef struct {

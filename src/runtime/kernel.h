@@ -9,7 +9,11 @@ typedef struct kiln__key {
     kiln_status (*describe)(const struct kiln__key *key, kiln__entry *entry);
     kiln__hash hash;    /* of all that is compiled in */
     const void *origin; /* what `describe` works from. Not compared, and needed only during the call that brings it */
+    bool is_module;     /* a kiln_module's code: no other key has its hash, and it is unloaded once nothing holds it */
 } kiln__key;
+
+/* A kernel or a variable of a kiln_module. */
+typedef struct kiln__member kiln__member;
 
 struct kiln_kernel {
     kiln__key key;
@@ -24,7 +28,23 @@ struct kiln_kernel {
     int refused_at; /* when the bundles held this many kernels */
 
     kiln__module module; /* fixed once it is ready */
+
+    kiln_kernel *owner;    /* of a module's kernel: the module's code, which takes its references */
+    kiln__member *members; /* of that code */
+    int member_count;
 };
+
+struct kiln__member {
+    kiln_kernel kernel; /* it has the name; and no function, if this is a variable */
+    CUdeviceptr address;
+    size_t bytes;
+};
+
+/* The one that has the kernel's source, PTX and file in the cache. */
+static inline const kiln__module *kiln__code_of(const kiln_kernel *kernel)
+{
+    return kernel->owner ? &kernel->owner->module : &kernel->module;
+}
 
 static inline const char *kiln__kernel_name(const kiln_kernel *kernel)
 {
@@ -38,6 +58,10 @@ void kiln__retain_kernel(kiln_kernel *kernel);
 void kiln__release_kernel(kiln_kernel *kernel);
 /* Makes it `s->kernel`, to which the stream keeps a reference until it uses another. */
 kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key);
+/* The same for one that the caller holds. */
+void kiln__use_held_kernel(kiln_stream *s, kiln_kernel *kernel);
+/* Unloads the modules that nothing holds, unless a stream is being captured. */
+void kiln__unload_abandoned(kiln_context *ctx);
 /* Loads them all, on as many threads as there are cores. The context must not be entered. */
 kiln_status kiln__preload_kernels(kiln_context *ctx, int count, const kiln__key *keys);
 void kiln__unload_kernels(kiln_context *ctx);

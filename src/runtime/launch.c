@@ -43,24 +43,40 @@ unsigned kiln__bounded_grid(int64_t blocks, int64_t wave, int waves)
     return (unsigned)min64(min64(blocks, INT32_MAX), waves ? waves * wave : INT32_MAX);
 }
 
-static bool launches_early(const kiln_stream *s)
+static bool launches_early(const kiln_stream *s, const kiln__launch_shape *shape)
 {
     enum { CAPTURABLE_FROM = 12030 }; /* older drivers have no graph edge for it */
-    return s->kernel->module.waits && s->context->dependent_launch && s->context->cu.version >= CAPTURABLE_FROM;
+    return (s->kernel->module.waits || shape->dependent) && s->context->dependent_launch &&
+           s->context->cu.version >= CAPTURABLE_FROM;
+}
+
+CUlaunchConfig kiln__launch_config(const kiln__launch_shape *shape, CUlaunchAttribute *attributes)
+{
+    const unsigned *grid = shape->grid, *block = shape->block;
+    const uint8_t *cluster = shape->cluster;
+    unsigned count = 0;
+    if (cluster[0])
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                  .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+    if (shape->cooperative)
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    return (CUlaunchConfig){grid[0], grid[1],    grid[2], block[0], block[1], block[2], shape->shared_bytes,
+                            NULL,    attributes, count};
 }
 
 static kiln_status enqueue(const kiln_stream *s, const kiln__launch_shape *shape, void **arguments)
 {
     const kiln__driver *cu = &s->context->cu;
     const unsigned *grid = shape->grid, *block = shape->block;
-    if (!launches_early(s))
-        return KILN_CU(cu, LaunchKernel, s->kernel->module.function, grid[0], grid[1], grid[2], block[0], block[1],
-                       block[2], shape->shared_bytes, s->cuda, arguments, NULL);
-    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                               .value.programmaticStreamSerializationAllowed = 1};
-    const CUlaunchConfig config = {grid[0], grid[1], grid[2], block[0], block[1], block[2], shape->shared_bytes,
-                                   s->cuda, &early,  1};
-    return KILN_CU(cu, LaunchKernelEx, &config, s->kernel->module.function, arguments, NULL);
+    CUlaunchAttribute attributes[KILN_MAX_LAUNCH_ATTRIBUTES];
+    CUlaunchConfig config = kiln__launch_config(shape, attributes);
+    config.hStream = s->cuda;
+    if (launches_early(s, shape))
+        attributes[config.numAttrs++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                                            .value.programmaticStreamSerializationAllowed = 1};
+    if (config.numAttrs) return KILN_CU(cu, LaunchKernelEx, &config, s->kernel->module.function, arguments, NULL);
+    return KILN_CU(cu, LaunchKernel, s->kernel->module.function, grid[0], grid[1], grid[2], block[0], block[1],
+                   block[2], shape->shared_bytes, s->cuda, arguments, NULL);
 }
 
 static int64_t blocks_in(const kiln__launch_shape *shape)
@@ -117,7 +133,7 @@ static kiln_status get_last(const kiln_stream *s, kiln_launch_info *info)
     const int block = kiln__block_threads(&s->last);
     const int blocks_per_sm = kiln__blocks_per_sm(s->kernel, block, s->last.shared_bytes);
     *info = (kiln_launch_info){.kernel = kiln__kernel_name(s->kernel),
-                               .cache_file = s->kernel->module.cache_file,
+                               .cache_file = kiln__code_of(s->kernel)->cache_file,
                                .grid = blocks_in(&s->last),
                                .width = s->last.width,
                                .block = block,
@@ -125,7 +141,7 @@ static kiln_status get_last(const kiln_stream *s, kiln_launch_info *info)
                                .registers = s->kernel->module.registers,
                                .occupancy = (double)blocks_per_sm * block / device->threads_per_sm,
                                .waves = (double)blocks_in(&s->last) / blocks_per_sm / device->sm_count,
-                               .dependent_launch = launches_early(s)};
+                               .dependent_launch = launches_early(s, &s->last)};
     return KILN_OK;
 }
 

@@ -20,6 +20,10 @@ int64_t kiln__wave(const kiln_kernel *kernel, int block, size_t shared_bytes);
 /* The grid for `blocks` of work: all of it, unless `waves`, if not 0, or the hardware allows fewer. */
 unsigned kiln__bounded_grid(int64_t blocks, int64_t wave, int waves);
 
+enum { KILN_MAX_LAUNCH_ATTRIBUTES = 3 };
+/* The shape as the driver takes it, with no stream. `attributes` gets its cluster and whether it is cooperative. */
+CUlaunchConfig kiln__launch_config(const kiln__launch_shape *shape, CUlaunchAttribute *attributes);
+
 /* Queues the zeroing of device memory, unless the stream is on a dry run. */
 kiln_status kiln__clear(const kiln_stream *s, void *device, size_t bytes);
 /* Launches `s->kernel`. `arguments` point at its parameters. The driver copies as many bytes of each as the kernel

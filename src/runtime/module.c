@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "base/trace.h"
+#include "jit/ptx.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,7 +58,29 @@ static kiln_status prepare_user_kernel(const kiln_context *ctx, kiln__module *mo
     return KILN_LIST_STATUS(&module->argument_bytes);
 }
 
-kiln_status kiln__load_module(const kiln_context *ctx, kiln__module *module)
+/* What decides the kinds of launch that a user's kernel can have. `entry` is that of its code. */
+static kiln_status learn_launches(const kiln_context *ctx, const kiln__entry *entry, const char *symbol,
+                                  kiln__module *module)
+{
+    static const CUfunction_attribute extents[] = {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+                                                   CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+                                                   CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH};
+    module->may_start_early = kiln__entry_arch(entry) >= DEPENDENT_LAUNCH_ARCH;
+    module->has_wait = kiln__kernel_may_run(kiln__part_text(entry, PART_PTX), symbol, "griddepcontrol.wait");
+    for (int k = 0; k < 3 && ctx->device.capability >= KILN_CLUSTER_ARCH; k++)
+        KILN_TRY(KILN_CU(&ctx->cu, FuncGetAttribute, &module->cluster[k], extents[k], module->function));
+    return KILN_OK;
+}
+
+kiln_status kiln__prepare_user_function(const kiln_context *ctx, const kiln__module *whole, const char *symbol,
+                                        kiln__module *member)
+{
+    KILN_TRY(learn_resources(&ctx->cu, member));
+    KILN_TRY(learn_launches(ctx, &whole->entry, symbol, member));
+    return prepare_user_kernel(ctx, member);
+}
+
+kiln_status kiln__load_code(const kiln_context *ctx, kiln__module *module)
 {
     kiln__entry *entry = &module->entry;
     char path[PATH_MAX];
@@ -65,12 +88,19 @@ kiln_status kiln__load_module(const kiln_context *ctx, kiln__module *module)
     module->cache_file = strdup(path);
     if (!module->cache_file) return KILN_NO_HOST_MEMORY();
     KILN_TRY(KILN_IN_RANGE("kiln: load", load_image(&ctx->cu, entry, &module->cuda)));
-    KILN_TRY(
-        KILN_CU(&ctx->cu, ModuleGetFunction, &module->function, module->cuda, kiln__part_text(entry, PART_SYMBOL)));
-    KILN_TRY(learn_resources(&ctx->cu, module));
     kiln__text_free(&entry->part[PART_CUBIN]);
-    if (kiln__is_user_kernel(entry)) return prepare_user_kernel(ctx, module);
+    return KILN_OK;
+}
 
+kiln_status kiln__load_module(const kiln_context *ctx, kiln__module *module)
+{
+    kiln__entry *entry = &module->entry;
+    KILN_TRY(kiln__load_code(ctx, module));
+    const char *symbol = kiln__part_text(entry, PART_SYMBOL);
+    KILN_TRY(KILN_CU(&ctx->cu, ModuleGetFunction, &module->function, module->cuda, symbol));
+    if (kiln__is_user_kernel(entry)) return kiln__prepare_user_function(ctx, module, symbol, module);
+
+    KILN_TRY(learn_resources(&ctx->cu, module));
     module->waits = kiln__entry_arch(entry) >= DEPENDENT_LAUNCH_ARCH;
     for (int part = PART_NAME + 1; part < PART_COUNT; part++) kiln__text_free(&entry->part[part]);
     return KILN_OK;

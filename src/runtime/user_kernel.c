@@ -1,9 +1,8 @@
-/* Creating and launching the user's kernels. */
-#include "base/integers.h"
+#include "runtime/user_kernel.h"
+
 #include "jit/user_source.h"
 #include "runtime/launch.h"
-
-#include <inttypes.h>
+#include "runtime/user_grid.h"
 
 enum { MAX_ARGUMENTS = 256 };
 
@@ -13,25 +12,38 @@ static kiln_status copy_description(const kiln__key *key, kiln__entry *entry)
     return KILN_OK;
 }
 
+kiln_status kiln__load_user_source(kiln_context *ctx, const kiln_kernel_desc *desc, const char *const *names,
+                                   bool is_module, kiln_kernel **loaded)
+{
+    static atomic_uint_fast64_t modules;
+    kiln__entry entry = {0};
+    kiln_status status = kiln__describe_user_source(desc, names, ctx->jit->toolkit, &entry);
+    const kiln__key key = {.describe = copy_description,
+                           .hash = is_module ? (kiln__hash){++modules, 0} : kiln__entry_hash(&entry),
+                           .origin = &entry,
+                           .is_module = is_module};
+    if (status == KILN_OK) status = kiln__acquire_kernel(ctx, &key, loaded);
+    kiln__entry_free(&entry);
+    return status;
+}
+
 static kiln_status create(kiln_context *ctx, const kiln_kernel_desc *desc, kiln_kernel **kernel)
 {
     KILN_REQUIRE(kernel);
     *kernel = NULL;
-    kiln__entry entry = {0};
-    kiln_status status = kiln__describe_user_kernel(desc, ctx->jit->toolkit, &entry);
-    const kiln__key key = {.describe = copy_description, .hash = kiln__entry_hash(&entry), .origin = &entry};
-    if (status == KILN_OK) status = kiln__acquire_kernel(ctx, &key, kernel);
-    kiln__entry_free(&entry);
-    return status;
+    KILN_REQUIRE(desc);
+    if (!desc->name || !*desc->name)
+        return KILN_BAD_ARG("desc.name is not set; name a __global__ function of the source");
+    return kiln__load_user_source(ctx, desc, (const char *const[]){desc->name, NULL}, false, kernel);
 }
 
 static kiln_status get_info(const kiln_kernel *kernel, kiln_kernel_info *info)
 {
     KILN_REQUIRE(info);
     const int block = kiln__choose_block(kernel, INT32_MAX, 0), blocks_per_sm = kiln__blocks_per_sm(kernel, block, 0);
-    *info = (kiln_kernel_info){.source = kiln__part_text(&kernel->module.entry, PART_SOURCE),
-                               .ptx = kiln__part_text(&kernel->module.entry, PART_PTX),
-                               .log = kiln__part_text(&kernel->module.entry, PART_LOG),
+    *info = (kiln_kernel_info){.source = kiln__part_text(&kiln__code_of(kernel)->entry, PART_SOURCE),
+                               .ptx = kiln__part_text(&kiln__code_of(kernel)->entry, PART_PTX),
+                               .log = kiln__part_text(&kiln__code_of(kernel)->entry, PART_LOG),
                                .registers = kernel->module.registers,
                                .local_bytes = kernel->module.local_bytes,
                                .shared_bytes = kernel->module.shared_bytes,
@@ -62,49 +74,6 @@ static kiln_status check_arguments(const kiln_kernel *kernel, int count, const k
     return KILN_OK;
 }
 
-static kiln_status take_extents(const char *name, const int given[3], const int most[3], unsigned extents[3])
-{
-    for (int k = 0; k < 3; k++) {
-        if (given[k] < 0 || given[k] > most[k])
-            return KILN_BAD_ARG("%s[%d] is %d, and the limit is %d", name, k, given[k], most[k]);
-        extents[k] = given[k] ? (unsigned)given[k] : 1;
-    }
-    return KILN_OK;
-}
-
-static kiln_status take_shape(const kiln_kernel *kernel, const kiln_grid *grid, kiln__launch_shape *shape)
-{
-    const char *name = kiln__kernel_name(kernel);
-    const int most_shared = kernel->context->max_shared_bytes;
-    KILN_TRY(kiln__check_reserved("grid", grid->reserved, sizeof grid->reserved));
-    KILN_TRY(take_extents("grid", grid->grid, (const int[]){INT32_MAX, 65535, 65535}, shape->grid));
-    KILN_TRY(take_extents("block", grid->block, (const int[]){1024, 1024, 64}, shape->block));
-    if (grid->threads < 0 || grid->waves < 0 || (grid->threads && grid->grid[0]))
-        return KILN_BAD_ARG("threads is %" PRId64
-                            ", grid[0] %d and waves %d; give threads or a grid, and nothing negative",
-                            grid->threads, grid->grid[0], grid->waves);
-    if (grid->grid[0] && !grid->block[0]) return KILN_BAD_ARG("grid[0] is set, so block[0] must be too");
-    if (grid->shared_bytes > (size_t)(most_shared - kernel->module.shared_bytes))
-        return KILN_BAD_ARG("%s asks for %zu bytes of dynamic shared memory besides %d static, but a block of this "
-                            "device has at most %d; work in smaller tiles",
-                            name, grid->shared_bytes, kernel->module.shared_bytes, most_shared);
-    shape->shared_bytes = (unsigned)grid->shared_bytes;
-    if (!grid->block[0]) shape->block[0] = (unsigned)kiln__choose_block(kernel, grid->threads, grid->shared_bytes);
-    const int block = kiln__block_threads(shape);
-    if (block > kernel->module.max_block)
-        return KILN_BAD_ARG("the block has %d threads, but %s can have at most %d", block, name,
-                            kernel->module.max_block);
-    if (grid->grid[0]) return KILN_OK;
-
-    const int64_t blocks = grid->threads ? (grid->threads - 1) / shape->block[0] + 1 : 0;
-    if (blocks > INT32_MAX && !grid->waves)
-        return KILN_BAD_ARG("%" PRId64 " threads need more than 2^31 - 1 blocks; use a grid-stride loop, and set waves",
-                            grid->threads);
-    shape->grid[0] =
-        kiln__bounded_grid(blocks, grid->waves ? kiln__wave(kernel, block, grid->shared_bytes) : 0, grid->waves);
-    return KILN_OK;
-}
-
 static kiln_status launch(kiln_stream *s, kiln_kernel *kernel, const kiln_grid *grid, int count, const kiln_arg *args)
 {
     KILN_REQUIRE(kernel);
@@ -112,12 +81,12 @@ static kiln_status launch(kiln_stream *s, kiln_kernel *kernel, const kiln_grid *
     if (kernel->context != s->context) return KILN_BAD_ARG("the kernel is another context's; create it in this one");
     kiln__launch_shape shape = {.width = 1};
     KILN_TRY(check_arguments(kernel, count, args));
-    KILN_TRY(take_shape(kernel, grid, &shape));
+    KILN_TRY(kiln__shape_of_grid(kernel, grid, &shape));
     if (shape.grid[0] == 0) return KILN_OK;
 
     void *values[MAX_ARGUMENTS];
     for (int i = 0; i < count; i++) values[i] = (void *)args[i].value;
-    KILN_TRY(kiln__use_kernel(s, &kernel->key));
+    kiln__use_held_kernel(s, kernel);
     return kiln__launch(s, &shape, values);
 }
 
@@ -128,7 +97,13 @@ kiln_status kiln_kernel_create(kiln_context *ctx, const kiln_kernel_desc *desc, 
 
 void kiln_kernel_destroy(kiln_kernel *kernel)
 {
-    if (kernel && !kiln__is_forked(kernel->context)) kiln__release_kernel(kernel);
+    if (!kernel || kiln__is_forked(kernel->context)) return;
+    kiln_context *ctx = kernel->context;
+    const bool holds_module = kernel->owner || kernel->key.is_module;
+    kiln__release_kernel(kernel);
+    if (!holds_module) return;
+    if (kiln__enter(ctx)) kiln__unload_abandoned(ctx);
+    kiln__restore_current();
 }
 
 kiln_status kiln_get_kernel_info(kiln_kernel *kernel, kiln_kernel_info *info)

@@ -12,13 +12,24 @@ typedef struct {
     unsigned ballot;          /* the lanes whose value was not zero */
 } sim_exchange;
 
-/* Each module has one, called kiln_sim. */
 typedef struct {
-    /* Set by the module */
     void (*run)(void **params);
     char *dynamic_shared;
     int max_block, param_count;
     unsigned param_bytes[SIM_MAX_PARAMS];
+} sim_kernel;
+
+/* A module has one for each name expression, called SIM_NAME_PREFIX and its number. */
+#define SIM_NAME_PREFIX "kiln_sim_name_"
+typedef struct {
+    sim_kernel kernel; /* zero for a variable */
+    const volatile void *address;
+    unsigned long bytes;
+} sim_name;
+
+/* Each module has one, called kiln_sim. Bundles hold modules, so its layout is fixed. */
+typedef struct {
+    sim_kernel only_kernel; /* in a module from release 0.1, which has no sim_name */
 
     /* Set by the simulator */
     sim_index thread, block, block_size, grid_size;
@@ -26,3 +37,6 @@ typedef struct {
     sim_exchange (*exchange)(unsigned mask, unsigned long long value, int from_lane);
     void (*fail)(int code, const char *why);
 } sim_module_state;
+
+/* A module that checks its accesses has a variable of this type, called kiln_sim_check, for the simulator to set. */
+typedef void (*sim_access_check)(const void *address);

@@ -1,14 +1,19 @@
 // CUDA's built-ins for the host's C++ compiler. It includes no standard header, which would triple the time of a
-// compile. One host thread runs all of a kernel's threads, so atomics need nothing special.
+// compile. `__shared__` is defined by an option, as `static`.
+// One host thread runs all of a kernel's threads, so atomics need nothing special.
 #include "abi.h"
 
 #define KILN_SIM 1
+#define __CUDACC_RTC__ 1
 #define __global__
 #define __device__
 #define __host__
 #define __constant__
 #define __grid_constant__
-#define __shared__ static
+#define __managed__
+#define __noinline__
+#define __cluster_dims__(...)
+#define __maxnreg__(registers)
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -24,10 +29,10 @@ __attribute__((visibility("default"))) void *memcpy(void *, const void *, size_t
 __attribute__((visibility("default"))) void *memset(void *, int, size_t);
 }
 
-#define threadIdx ((const sim_index &)kiln_sim.thread)
-#define blockIdx ((const sim_index &)kiln_sim.block)
-#define blockDim ((const sim_index &)kiln_sim.block_size)
-#define gridDim ((const sim_index &)kiln_sim.grid_size)
+#define threadIdx ((const uint3 &)kiln_sim.thread)
+#define blockIdx ((const uint3 &)kiln_sim.block)
+#define blockDim ((const dim3 &)kiln_sim.block_size)
+#define gridDim ((const dim3 &)kiln_sim.grid_size)
 constexpr int warpSize = 32;
 
 #define SIM_VECTORS(name, T)                                     \
@@ -65,6 +70,13 @@ SIM_VECTORS(longlong, long long)
 SIM_VECTORS(ulonglong, unsigned long long)
 SIM_VECTORS(float, float)
 SIM_VECTORS(double, double)
+
+struct dim3 {
+    unsigned x, y, z;
+    constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+    constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+    constexpr operator uint3() const { return {x, y, z}; }
+};
 
 template <class To, class From> To sim_bits(From from)
 {
@@ -176,7 +188,9 @@ struct sim_dynamic_pointer {
 
 // ---- The way in ----
 
-template <auto KERNEL> struct sim_entry;
+template <auto ADDRESS> struct sim_entry {
+    static sim_name name(int) { return {{}, ADDRESS, sizeof *ADDRESS}; }
+};
 template <class... Param, void (*KERNEL)(Param...)> struct sim_entry<KERNEL> {
     struct call { // a braced list is evaluated in order
         call(Param... param) { KERNEL(param...); }
@@ -188,8 +202,8 @@ template <class... Param, void (*KERNEL)(Param...)> struct sim_entry<KERNEL> {
         return *(T *)copy;
     }
     static void run(void **params) { call{take<Param>(params)...}; }
-    static constexpr sim_module_state state(int max_block)
+    static sim_name name(int max_block)
     {
-        return {run, sim_dynamic_shared, max_block, sizeof...(Param), {sizeof(Param)...}};
+        return {{run, sim_dynamic_shared, max_block, sizeof...(Param), {sizeof(Param)...}}, (void *)KERNEL};
     }
 };

@@ -1,9 +1,12 @@
-/* NVRTC's calls, served by the host's C++ compiler. A program has one name expression. */
+/* NVRTC's calls, served by the host's C++ compiler. */
 #include "cuda/library.h"
+#include "jit/diagnosis.h"
 #include "sim/folder.h"
 #include "sim/image.h"
+#include "sim/program_files.h"
 #include "sim/rewrite.h"
 #include "sim/sim.h"
+#include "sim/unsupported.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,68 +22,42 @@
 #include <nvrtc.h>
 #pragma GCC visibility pop
 
-enum { MAX_STATIC_SHARED_BYTES = 48 << 10, MAX_OPTIONS = 512 };
-static const char ptx[] = "// The simulator runs the source itself, and has no PTX. `kiln ptx` shows a GPU's.\n";
+enum { MAX_OPTIONS = 512 };
+#define NO_PTX "// The simulator runs the source itself, and has no PTX. `kiln ptx` shows a GPU's.\n"
+#define PTX_WITH_WAIT NO_PTX "// That has a griddepcontrol.wait.\n"
 
-/* abi.h and the .cuh files, ended by a NULL name. The build generates it. */
-extern const kiln_header sim_headers[];
+typedef struct {
+    char *expression, symbol[32];
+} name_expression;
 
 struct _nvrtcProgram { /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): NVRTC's name for it */
-    char folder[PATH_MAX - 128];
-    char *main_file, *main_text, *name, *log, *image;
+    sim_files files;
+    char *main_text, *log, *image;
     size_t log_bytes, image_bytes;
+    const char *ptx;
+    name_expression *names;
+    int name_count;
 };
-
-static FILE *open_in(nvrtcProgram program, const char *name, const char *mode)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%.100s", program->folder, name);
-    return strchr(name, '/') ? NULL : fopen(path, mode);
-}
-
-static bool write_source(nvrtcProgram program, const char *name, const char *text, bool is_cuda)
-{
-    FILE *file = open_in(program, name, "we");
-    if (!file) return false;
-    if (is_cuda)
-        sim_rewrite(file, text);
-    else
-        fputs(text, file);
-    return fclose(file) == 0;
-}
-
-/* The file after `room` zero bytes, and a NUL. */
-static char *read_output(nvrtcProgram program, const char *name, size_t room, size_t *bytes)
-{
-    FILE *file = open_in(program, name, "re");
-    const long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : 0;
-    char *data = size < 0 ? NULL : calloc(1, room + (size_t)size + 1);
-    *bytes = room + (data && file && fseek(file, 0, SEEK_SET) == 0 ? fread(data + room, 1, (size_t)size, file) : 0);
-    if (file) fclose(file);
-    return data;
-}
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name, int header_count,
                                const char *const *headers, const char *const *header_names)
 {
     nvrtcProgram made = *program = calloc(1, sizeof *made);
     if (!made) return NVRTC_ERROR_OUT_OF_MEMORY;
-    made->main_file = strdup(name);
+    made->ptx = NO_PTX;
     made->main_text = strdup(source);
-    bool written = made->main_file && made->main_text && sim_make_folder(made->folder, sizeof made->folder) &&
-                   write_source(made, name, source, true);
-    for (int i = 0; i < header_count; i++) written = written && write_source(made, header_names[i], headers[i], true);
-    for (const kiln_header *h = sim_headers; h->name; h++)
-        written = written && write_source(made, h->name, h->text, false);
-    if (!written) nvrtcDestroyProgram(program);
-    return written ? NVRTC_SUCCESS : NVRTC_ERROR_PROGRAM_CREATION_FAILURE;
+    if (made->main_text && sim_write_program(&made->files, source, name, header_count, headers, header_names))
+        return NVRTC_SUCCESS;
+    nvrtcDestroyProgram(program);
+    return NVRTC_ERROR_PROGRAM_CREATION_FAILURE;
 }
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program)
 {
     nvrtcProgram p = *program;
-    sim_remove_folder(p->folder);
-    void *const owned[] = {p->main_file, p->main_text, p->name, p->log, p->image, p};
+    sim_remove_folder(p->files.folder);
+    for (int i = 0; i < p->name_count; i++) free(p->names[i].expression);
+    void *const owned[] = {p->main_text, p->names, p->log, p->image, p};
     for (int i = 0; i < KILN_COUNT_OF(owned); i++) free(owned[i]);
     *program = NULL;
     return NVRTC_SUCCESS;
@@ -88,19 +65,36 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program)
 
 nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char *const name)
 {
-    free(program->name);
-    program->name = strdup(name);
-    return program->name ? NVRTC_SUCCESS : NVRTC_ERROR_OUT_OF_MEMORY;
+    name_expression *names = realloc(program->names, (size_t)(program->name_count + 1) * sizeof *names);
+    if (!names) return NVRTC_ERROR_OUT_OF_MEMORY;
+    program->names = names;
+    name_expression *added = &names[program->name_count];
+    snprintf(added->symbol, sizeof added->symbol, SIM_NAME_PREFIX "%d", program->name_count++);
+    added->expression = strdup(name);
+    return added->expression ? NVRTC_SUCCESS : NVRTC_ERROR_OUT_OF_MEMORY;
 }
 
+/* Puts a line at the head of the log, where no limit on a message's length cuts it off. */
 static nvrtcResult complain(nvrtcProgram program, nvrtcResult result, const char *format, const char *subject)
 {
-    FILE *log = open_in(program, "log", "ae");
-    if (log) fprintf(log, format, subject), fclose(log);
+    size_t bytes;
+    char *rest = sim_read_file(program->files.folder, "log", 0, &bytes);
+    FILE *log = rest ? sim_open_file(program->files.folder, "log", "we") : NULL;
+    if (log) fprintf(log, format, subject), fputs(rest, log), fclose(log);
+    free(rest);
     return result;
 }
 
-static nvrtcResult run_compiler(nvrtcProgram program, const char **arguments)
+static bool log_has(nvrtcProgram program, const char *words)
+{
+    size_t bytes;
+    char *log = sim_read_file(program->files.folder, "log", 0, &bytes);
+    const bool found = log && strstr(log, words);
+    free(log);
+    return found;
+}
+
+static nvrtcResult run_compiler(nvrtcProgram program, const char *const *arguments)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -110,7 +104,7 @@ static nvrtcResult run_compiler(nvrtcProgram program, const char **arguments)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addchdir_np(&actions, program->folder);
+    posix_spawn_file_actions_addchdir_np(&actions, program->files.folder);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     pid_t child;
     const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, (char *const *)arguments, environ);
@@ -125,21 +119,6 @@ static nvrtcResult run_compiler(nvrtcProgram program, const char **arguments)
     return status == 0 ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
 }
 
-static nvrtcResult compile_entry(nvrtcProgram program, const char **arguments, bool with_rare_functions)
-{
-    FILE *entry = open_in(program, "entry.cc", "we");
-    if (!entry) return NVRTC_ERROR_INTERNAL_ERROR;
-    fputs("#include \"builtins.cuh\"\n", entry);
-    if (with_rare_functions)
-        fprintf(entry,
-                "enum { sim_rn = %d, sim_rz = %d, sim_ru = %d, sim_rd = %d };\n"
-                "#include \"rare_intrinsics.cuh\"\n#include \"rare_math.cuh\"\n",
-                FE_TONEAREST, FE_TOWARDZERO, FE_UPWARD, FE_DOWNWARD);
-    fprintf(entry, "#include \"%s\"\n#line 1 \"name\"\nsim_module_state kiln_sim = sim_entry<(%s)>::state(%d);\n",
-            program->main_file, program->name, sim_launch_bound(program->main_text, program->name));
-    return fclose(entry) == 0 ? run_compiler(program, arguments) : NVRTC_ERROR_INTERNAL_ERROR;
-}
-
 static bool starts_with_any(const char *option, const char *prefixes)
 {
     option += strspn(option, "-");
@@ -148,58 +127,152 @@ static bool starts_with_any(const char *option, const char *prefixes)
     return false;
 }
 
+/* One compile's command line, but for the files. */
+typedef struct {
+    const char *argument[MAX_OPTIONS + 48];
+    int count;
+    const char *first_headers[8]; /* from --pre-include */
+    int first_header_count;
+    bool checks_accesses, has_rare_functions, has_host_library;
+} command;
+
+static void add_arguments(command *c, const char *const *arguments)
+{
+    while (*arguments) c->argument[c->count++] = *arguments++;
+}
+#define ADD_ARGUMENTS(c, ...) add_arguments(c, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool write_entry(nvrtcProgram program, const command *c)
+{
+    FILE *entry = sim_open_file(program->files.folder, "entry.cc", "we");
+    if (!entry) return false;
+    fputs("#include \"" SIM_HEADER_FOLDER "/builtins.cuh\"\n", entry);
+    if (c->checks_accesses) fputs("#include \"" SIM_HEADER_FOLDER "/checked_access.cuh\"\n", entry);
+    if (c->has_rare_functions) {
+        fprintf(entry, "enum { sim_rn = %d, sim_rz = %d, sim_ru = %d, sim_rd = %d };\n", FE_TONEAREST, FE_TOWARDZERO,
+                FE_UPWARD, FE_DOWNWARD);
+        static const char *const kinds[] = {"intrinsics", "math", "builtins"};
+        for (int i = 0; i < KILN_COUNT_OF(kinds); i++)
+            fprintf(entry, "#include \"" SIM_HEADER_FOLDER "/rare_%s.cuh\"\n", kinds[i]);
+    }
+    for (int i = 0; i < c->first_header_count; i++) fprintf(entry, "#include <%s>\n", c->first_headers[i]);
+    fprintf(entry, "#include <%s>\nsim_module_state kiln_sim;\n", program->files.main);
+    for (const name_expression *name = program->names; name < program->names + program->name_count; name++)
+        fprintf(entry,
+                "extern \"C\" __attribute__((visibility(\"default\"))) sim_name %s;\n"
+                "#line 1 \"name\"\nsim_name %s = sim_entry<(%s)>::name(%d);\n",
+                name->symbol, name->symbol, name->expression, sim_launch_bound(program->main_text, name->expression));
+    return fclose(entry) == 0;
+}
+
+/* Macros may make a declaration of shared memory, and then it can be rewritten only once they are expanded. */
+static nvrtcResult expand_macros(nvrtcProgram program, command c)
+{
+    ADD_ARGUMENTS(&c, "-E", "-oexpanded.cc", "entry.cc");
+    const nvrtcResult result = run_compiler(program, c.argument);
+    if (result != NVRTC_SUCCESS) return result;
+    size_t bytes;
+    char *text = sim_read_file(program->files.folder, "expanded.cc", 0, &bytes);
+    const bool written = text && sim_write_source(program->files.folder, "entry.cc", text);
+    free(text);
+    return written ? NVRTC_SUCCESS : NVRTC_ERROR_INTERNAL_ERROR;
+}
+
+static nvrtcResult compile_entry(nvrtcProgram program, command c)
+{
+    if (!write_entry(program, &c)) return NVRTC_ERROR_INTERNAL_ERROR;
+    if (!c.has_host_library) ADD_ARGUMENTS(&c, "-nostdinc");
+    const nvrtcResult result = c.has_rare_functions ? expand_macros(program, c) : NVRTC_SUCCESS;
+    if (c.checks_accesses) ADD_ARGUMENTS(&c, "-fsanitize=thread", "-Wl,--wrap=memcpy,--wrap=memset");
+    ADD_ARGUMENTS(&c, "-D__shared__=static", "-Wl,-z,defs", "-okernel.so", "entry.cc", "-lm", "-lc", "-lgcc");
+    return result == NVRTC_SUCCESS ? run_compiler(program, c.argument) : result;
+}
+
+static nvrtcResult take_option(nvrtcProgram program, command *c, const char *option)
+{
+    static const char first[] = "--pre-include=";
+    if (strcmp(option, "--minimal") == 0) /* kiln's own kernels, which the checks would only slow down */
+        c->checks_accesses = false;
+    else if (strncmp(option, first, strlen(first)) == 0 && c->first_header_count < KILN_COUNT_OF(c->first_headers))
+        c->first_headers[c->first_header_count++] = option + strlen(first);
+    else if (c->count < MAX_OPTIONS && starts_with_any(option, "D U std= define-macro= undefine-macro= "))
+        ADD_ARGUMENTS(c, option);
+    else if (!starts_with_any(option,
+                              "arch modify-stack ptxas Xptxas no-cache use_fast_math fmad ftz prec- lineinfo "
+                              "generate-line maxrregcount default-device device-as-default extra-device restrict "
+                              "minimal diag- w disable-warnings G device-debug dopt device-int128 "))
+        return complain(program, NVRTC_ERROR_INVALID_OPTION, "the simulator does not know the option %s\n", option);
+    return NVRTC_SUCCESS;
+}
+
+static nvrtcResult name_what_cannot_run(nvrtcProgram program)
+{
+    size_t bytes;
+    char feature[64], *log = sim_read_file(program->files.folder, "log", 0, &bytes);
+    const bool found = log && sim_find_unsupported(log, feature, sizeof feature);
+    free(log);
+    if (!found) return NVRTC_ERROR_COMPILATION;
+    return complain(program, NVRTC_ERROR_COMPILATION,
+                    KILN_SIM_REFUSAL "%s. Put that under #ifdef __CUDA_ARCH__, or use a GPU.\n", feature);
+}
+
 static nvrtcResult compile(nvrtcProgram program, int count, const char *const *options)
 {
     const char *compiler = getenv("KILN_SIM_CXX");
-    /* clang-format off */
-    const char *arguments[MAX_OPTIONS + 32] = {
-        compiler && *compiler ? compiler : "c++", "-std=c++17", "-O0", "-w", "-pipe", "-shared", "-fPIC", "-nostdinc",
-        "-nostdlib", "-fvisibility=hidden", "-fno-exceptions", "-fno-asynchronous-unwind-tables",
-        "-fno-stack-protector", "-fno-threadsafe-statics", "-fsigned-char", "-fwrapv", "-ffp-contract=off",
-        "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-Wl,-z,defs", "-okernel.so", "entry.cc", "-lm",
-        "-lc", "-lgcc"};
-    /* clang-format on */
-    int used = 0;
-    while (arguments[used]) used++;
-    for (int i = 0; i < count; i++) {
-        if (count <= MAX_OPTIONS && starts_with_any(options[i], "D U std= "))
-            arguments[used++] = options[i];
-        else if (!starts_with_any(
-                     options[i],
-                     "arch modify-stack ptxas no-cache use_fast_math fmad ftz prec- lineinfo generate-line "
-                     "maxrregcount default-device device-as-default extra-device restrict minimal diag- w "))
-            return complain(program, NVRTC_ERROR_INVALID_OPTION, "the simulator does not know the option %s\n",
-                            options[i]);
-    }
-    /* The rarely used functions would double the time of every compile, so only a second try has them. */
-    const nvrtcResult result = compile_entry(program, arguments, false);
-    return result == NVRTC_ERROR_COMPILATION ? compile_entry(program, arguments, true) : result;
+    command c = {.checks_accesses = true};
+    ADD_ARGUMENTS(&c, compiler && *compiler ? compiler : "c++", "-std=c++17", "-O0", "-w", "-pipe", "-shared", "-fPIC",
+                  "-nostdlib", "-fvisibility=hidden", "-fno-exceptions", "-fno-asynchronous-unwind-tables",
+                  "-fno-stack-protector", "-fno-threadsafe-statics", "-fsigned-char", "-fwrapv", "-ffp-contract=off",
+                  "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-I", program->files.sources, "-I",
+                  SIM_HEADER_FOLDER);
+    nvrtcResult result = NVRTC_SUCCESS;
+    for (int i = 0; i < count && result == NVRTC_SUCCESS; i++) result = take_option(program, &c, options[i]);
+    if (result == NVRTC_SUCCESS) result = compile_entry(program, c);
+    if (result != NVRTC_ERROR_COMPILATION) return result;
+
+    /* What is rarely used would double the time of every compile, so only a second try has it. */
+    if (!sim_write_forwarding_headers(&program->files)) return NVRTC_ERROR_INTERNAL_ERROR;
+    c.has_rare_functions = true;
+    do {
+        c.has_host_library = c.has_host_library || log_has(program, "cuda/std/");
+        result = compile_entry(program, c);
+    } while (result == NVRTC_ERROR_COMPILATION && !c.has_host_library && log_has(program, "cuda/std/"));
+    return result == NVRTC_ERROR_COMPILATION ? name_what_cannot_run(program) : result;
 }
 
-static void add_bytes(void *total, size_t offset, size_t bytes)
+typedef struct {
+    size_t shared_bytes;
+    bool waits;
+} library_facts;
+
+static void note_symbol(void *user, const sim_symbol *symbol)
 {
-    (void)offset;
-    *(size_t *)total += bytes;
+    library_facts *facts = user;
+    if (symbol->is_shared) facts->shared_bytes += symbol->bytes;
+    facts->waits |= strstr(symbol->name, "wait_for_previous_kernel") != NULL;
 }
 
 static nvrtcResult collect(nvrtcProgram program)
 {
-    program->image = read_output(program, "kernel.so", sizeof(sim_image), &program->image_bytes);
+    program->image = sim_read_file(program->files.folder, "kernel.so", sizeof(sim_image), &program->image_bytes);
     if (!program->image) return NVRTC_ERROR_OUT_OF_MEMORY;
     const sim_image header = {SIM_IMAGE_MAGIC, program->image_bytes - sizeof header};
     if (header.library_bytes == 0) return NVRTC_ERROR_COMPILATION;
     memcpy(program->image, &header, sizeof header);
-    size_t shared_bytes = 0;
-    sim_visit_shared(program->image + sizeof header, add_bytes, &shared_bytes);
-    if (shared_bytes <= MAX_STATIC_SHARED_BYTES) return NVRTC_SUCCESS;
-    return complain(program, NVRTC_ERROR_COMPILATION, "%s uses too much shared data (0xc000 max)\n", program->name);
+    library_facts facts = {0};
+    sim_visit_symbols(program->image + sizeof header, note_symbol, &facts);
+    if (facts.waits) program->ptx = PTX_WITH_WAIT;
+    /* Of several kernels, each one's share is known only once the module is loaded. */
+    if (program->name_count != 1 || facts.shared_bytes <= SIM_STATIC_SHARED_BYTES) return NVRTC_SUCCESS;
+    return complain(program, NVRTC_ERROR_COMPILATION, "%s uses too much shared data (0xc000 max)\n",
+                    program->names->expression);
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options)
 {
     nvrtcResult result = compile(program, count, options);
     if (result == NVRTC_SUCCESS) result = collect(program);
-    program->log = read_output(program, "log", 0, &program->log_bytes);
+    program->log = sim_read_file(program->files.folder, "log", 0, &program->log_bytes);
     return program->log ? result : NVRTC_ERROR_OUT_OF_MEMORY;
 }
 
@@ -230,9 +303,11 @@ nvrtcResult nvrtcGetSupportedArchs(int *archs)
 
 nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char *const name, const char **lowered)
 {
-    (void)name;
-    *lowered = program->name;
-    return NVRTC_SUCCESS;
+    for (int i = 0; i < program->name_count; i++) {
+        *lowered = program->names[i].symbol;
+        if (strcmp(program->names[i].expression, name) == 0) return NVRTC_SUCCESS;
+    }
+    return NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID;
 }
 
 #define OUTPUT(what, data, bytes)                                        \
@@ -249,5 +324,5 @@ nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char *const name, co
         return NVRTC_SUCCESS;                                            \
     }
 OUTPUT(ProgramLog, program->log ? program->log : "", program->log_bytes + 1)
-OUTPUT(PTX, ptx, sizeof ptx)
+OUTPUT(PTX, program->ptx, strlen(program->ptx) + 1)
 OUTPUT(CUBIN, program->image, program->image_bytes)

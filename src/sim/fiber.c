@@ -3,12 +3,13 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-enum { STACK_BYTES = 512 << 10, GUARD_BYTES = 64 << 10 };
+enum { GUARD_BYTES = 64 << 10 };
 
 static bool get_stack(sim_fiber *fiber)
 {
     if (fiber->stack) return true;
-    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *stack =
+        mmap(NULL, SIM_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (stack == MAP_FAILED) return false;
     mprotect(stack, GUARD_BYTES, PROT_NONE);
     fiber->stack = stack;
@@ -29,7 +30,7 @@ bool sim_start_fiber(sim_fiber *fiber, void (*run)(void))
 {
     if (!get_stack(fiber)) return false;
     /* Stacks start at different offsets, or they would all compete for the same cache sets. */
-    void (**top)(void) = (void (**)(void))(fiber->stack + STACK_BYTES - (size_t)fiber / sizeof *fiber % 64 * 1088);
+    void (**top)(void) = (void (**)(void))(fiber->stack + SIM_STACK_BYTES - (size_t)fiber / sizeof *fiber % 64 * 1088);
     top[-1] = NULL;
     top[-2] = run;
     fiber->saved = top - 8;
@@ -46,7 +47,7 @@ void sim_switch(sim_fiber *from, sim_fiber *to)
 bool sim_start_fiber(sim_fiber *fiber, void (*run)(void))
 {
     if (!get_stack(fiber) || getcontext(&fiber->saved) != 0) return false;
-    fiber->saved.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
+    fiber->saved.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = SIM_STACK_BYTES};
     makecontext(&fiber->saved, run, 0);
     return true;
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
+enum { SIM_STACK_BYTES = 512 << 10 };
+
 /* Start it zeroed. That of a host thread needs no start. */
 typedef struct {
     char *stack;

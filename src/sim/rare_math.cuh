@@ -81,6 +81,10 @@ template <class T> T sim_modf(T x, T *whole)
     return copysign(isinf(x) ? 0 : x - *whole, x);
 }
 
+// Clang has no built-ins for these.
+__attribute__((visibility("default"))) double sim_jn(int, double) asm("jn");
+__attribute__((visibility("default"))) double sim_yn(int, double) asm("yn");
+
 SIM_REAL_FUNCTION(sinpi, (T x), (T)sim_sinpi(x))
 SIM_REAL_FUNCTION(cospi, (T x), (T)sim_cospi(x))
 SIM_REAL_FUNCTION(sincospi, (T x, T *sine, T *cosine), (void)(*sine = sim_sinpi(x), *cosine = sim_cospi(x)))
@@ -91,8 +95,8 @@ SIM_REAL_FUNCTION(normcdf, (T x), (T)(__builtin_erfcl(-x / __builtin_sqrtl(2)) /
 SIM_REAL_FUNCTION(normcdfinv, (T x), (T)(0 - __builtin_sqrtl(2) * sim_erfcinv(2.L * x)))
 SIM_REAL_FUNCTION(cyl_bessel_i0, (T x), (T)sim_bessel_i(0, x))
 SIM_REAL_FUNCTION(cyl_bessel_i1, (T x), (T)sim_bessel_i(1, x))
-SIM_REAL_FUNCTION(jn, (int n, T x), (T)(n < 0 ? __builtin_nan("") : __builtin_jn(n, x)))
-SIM_REAL_FUNCTION(yn, (int n, T x), (T)(n < 0 ? __builtin_nan("") : __builtin_yn(n, x)))
+SIM_REAL_FUNCTION(jn, (int n, T x), (T)(n < 0 ? __builtin_nan("") : sim_jn(n, x)))
+SIM_REAL_FUNCTION(yn, (int n, T x), (T)(n < 0 ? __builtin_nan("") : sim_yn(n, x)))
 SIM_REAL_FUNCTION(rcbrt, (T x), (T)(1 / __builtin_cbrtl(x)))
 SIM_REAL_FUNCTION(rhypot, (T a, T b), (T)(1 / sim_norm(a, b, 0, 0)))
 SIM_REAL_FUNCTION(norm3d, (T a, T b, T c), (T)sim_norm(a, b, c, 0))

@@ -51,7 +51,7 @@ void sim_configure(const sim_settings *settings);
 
 /* ---- sim_graph.c ---- */
 
-typedef enum { SIM_ON_DEVICE, SIM_MANAGED, SIM_PINNED, SIM_REGISTERED } sim_place;
+typedef enum { SIM_ON_DEVICE, SIM_MANAGED, SIM_PINNED, SIM_REGISTERED, SIM_VARIABLE } sim_place;
 
 typedef struct sim_allocation {
     sim_place where;
@@ -105,15 +105,31 @@ static inline void *sim_pointer(CUdeviceptr address)
 /* The allocation or registered range with a byte among these, or NULL. */
 sim_allocation *sim_find_allocation(const void *start, size_t bytes);
 
-/* ---- threads.c ---- */
-
 typedef struct {
     char *start;
     size_t bytes;
 } sim_region;
 
-/* Runs every thread of the grid that `state` describes. The regions are poisoned before each block, and the last is
- * the dynamic shared memory. */
-void sim_run_grid(sim_module_state *state, void **params, const sim_region *shared, int shared_count);
+/* The allocation at this address, with the guards around it; or an empty region. */
+sim_region sim_region_at(const void *address);
+/* Makes a module's variable device memory, until its module's are removed. */
+CUresult sim_add_variable(sim_region variable);
+void sim_remove_variables(sim_region module);
 
+/* ---- threads.c ---- */
+
+typedef struct {
+    sim_module_state *state; /* with the grid's sizes */
+    const sim_kernel *kernel;
+    void **params;
+    const sim_region *shared; /* poisoned before each block. The last is the dynamic shared memory */
+    int shared_count;
+    sim_access_check *check;   /* the module's, or NULL */
+    sim_region module, launch; /* what it may touch besides its stack and allocations: itself, and its parameters */
+} sim_grid;
+
+/* Runs every thread. */
+void sim_run_grid(const sim_grid *grid);
+
+enum { SIM_SM_COUNT = 132 };
 enum { SIM_POISON = 0xFF }; /* NaN in every float type */

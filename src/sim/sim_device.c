@@ -74,6 +74,7 @@ CUresult sim_GetErrorName(CUresult error, const char **name)
                  NAMED(MISALIGNED_ADDRESS),
                  NAMED(ASSERT),
                  NAMED(LAUNCH_FAILED),
+                 NAMED(LAUNCH_OUT_OF_RESOURCES),
                  NAMED(STREAM_CAPTURE_UNSUPPORTED),
                  NAMED(STREAM_CAPTURE_INVALIDATED),
                  NAMED(UNKNOWN)};
@@ -87,6 +88,7 @@ CUresult sim_GetErrorName(CUresult error, const char **name)
 CUresult sim_GetErrorString(CUresult error, const char **text)
 {
     *text = *refusal && error == CUDA_ERROR_INVALID_VALUE ? refusal : sim_fault_text(error);
+    if (!*text && error == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) *text = "it uses too much shared data (0xc000 max)";
     if (!*text) *text = error == CUDA_ERROR_INVALID_PTX ? "the simulator cannot run a GPU's code" : "on the simulator";
     return CUDA_SUCCESS;
 }
@@ -128,7 +130,7 @@ CUresult sim_DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevi
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = KILN_SIM_CAPABILITY / 10; break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = KILN_SIM_CAPABILITY % 10; break;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 132; break;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = SIM_SM_COUNT; break;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: *value = 2048; break;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *value = 50 << 20; break;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = SIM_SHARED_BYTES; break;

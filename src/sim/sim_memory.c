@@ -65,7 +65,7 @@ static CUresult add(sim_allocation wanted)
     if (!wanted.of_graph) SIM_TRY(sim_check_capture_mode());
     const size_t room = wanted.where == SIM_ON_DEVICE && !wanted.of_graph ? free_bytes() : total_bytes();
     sim_allocation *a = sim_new(sizeof *a);
-    if (!a || (wanted.where != SIM_REGISTERED && (wanted.bytes > room || !map_between_guards(&wanted)))) {
+    if (!a || (!wanted.start && (wanted.bytes > room || !map_between_guards(&wanted)))) {
         sim_delete(a);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -114,6 +114,27 @@ static CUresult free_now(sim_place where, const void *start, CUresult missing)
         return missing;
     release(a);
     return CUDA_SUCCESS;
+}
+
+sim_region sim_region_at(const void *address)
+{
+    for (const sim_allocation *a = allocations; a; a = a->next) {
+        const sim_region region =
+            a->mapping ? (sim_region){a->mapping, a->mapping_bytes} : (sim_region){a->start, a->bytes};
+        if ((uintptr_t)address - (uintptr_t)region.start < region.bytes) return region;
+    }
+    return (sim_region){0};
+}
+
+CUresult sim_add_variable(sim_region variable)
+{
+    if (sim_find_allocation(variable.start, variable.bytes)) return CUDA_SUCCESS;
+    return add((sim_allocation){SIM_VARIABLE, variable.start, .bytes = variable.bytes});
+}
+
+void sim_remove_variables(sim_region module)
+{
+    for (sim_allocation *a; (a = sim_find_allocation(module.start, module.bytes));) release(a);
 }
 
 /* ---- The nodes that allocate and free. The work of each is a pointer to the allocation ---- */
@@ -280,7 +301,8 @@ CUresult sim_PointerGetAttributes(unsigned count, CUpointer_attribute *attribute
     SIM_CALL();
     const sim_allocation *a = sim_find_allocation(sim_pointer(address), 1);
     if (a && !a->live) a = NULL;
-    const bool managed = a && a->where == SIM_MANAGED, on_device = managed || (a && a->where == SIM_ON_DEVICE);
+    const bool managed = a && a->where == SIM_MANAGED;
+    const bool on_device = managed || (a && (a->where == SIM_ON_DEVICE || a->where == SIM_VARIABLE));
     for (unsigned i = 0; i < count; i++) {
         switch (attributes[i]) {
         case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:

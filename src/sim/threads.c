@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_THREADS = 1024, WARP = 32, FENCE_BYTES = 1024 };
+enum { MAX_THREADS = 1024, WARP = 32, FENCE_BYTES = 1024, KNOWN_REGIONS = 8 };
 
 typedef struct {
     sim_fiber *fiber;
@@ -22,7 +22,9 @@ static sim_fiber fibers[MAX_THREADS], scheduler;
 static thread threads[MAX_THREADS];
 static struct {
     sim_module_state *state;
-    void **params;
+    const sim_grid *grid;
+    sim_region known[KNOWN_REGIONS]; /* the allocations that it touched last */
+    unsigned known_count;
     pthread_t host;
     bool failed;
     int size, started, live, current, fibers_used;
@@ -68,6 +70,24 @@ static void fail(int code, const char *why)
 {
     report(code, why);
     yield();
+}
+
+static bool holds(sim_region region, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)region.start < region.bytes;
+}
+
+static void check_access(const void *address)
+{
+    if (holds(run.grid->module, address) ||
+        holds((sim_region){threads[run.current].fiber->stack, SIM_STACK_BYTES}, address))
+        return;
+    for (int i = 0; i < KNOWN_REGIONS; i++)
+        if (holds(run.known[i], address)) return;
+    if (holds(run.grid->launch, address)) return;
+    const sim_region found = run.known[run.known_count++ % KNOWN_REGIONS] = sim_region_at(address);
+    if (!found.bytes)
+        fail(CUDA_ERROR_ILLEGAL_ADDRESS, "an access outside any allocation, such as to an array of the host");
 }
 
 static void release_barrier_if_full(void)
@@ -142,7 +162,7 @@ static void work(void)
     do {
         become(run.order[run.started++]);
         threads[run.current].fiber = fiber;
-        run.state->run(run.params);
+        run.grid->kernel->run(run.grid->params);
         retire();
     } while (run.started < run.size && run.ready_count == 0);
     yield();
@@ -218,13 +238,16 @@ static void run_blocks(const sim_region *shared, int shared_count)
     }
 }
 
-void sim_run_grid(sim_module_state *state, void **params, const sim_region *shared, int shared_count)
+void sim_run_grid(const sim_grid *grid)
 {
+    sim_module_state *state = grid->state;
+    if (grid->check) *grid->check = check_access;
+    memset(run.known, 0, sizeof run.known);
     state->barrier = barrier;
     state->exchange = exchange;
     state->fail = fail;
     run.state = state;
-    run.params = params;
+    run.grid = grid;
     run.host = pthread_self();
     run.failed = false;
     run.size = (int)(state->block_size.x * state->block_size.y * state->block_size.z);
@@ -232,6 +255,7 @@ void sim_run_grid(sim_module_state *state, void **params, const sim_region *shar
 
     const struct sigaction handler = {.sa_handler = on_signal, .sa_flags = SA_NODEFER}; /* it does not return */
     for (int i = 0; i < KILN_COUNT_OF(faults); i++) sigaction(faults[i].signal, &handler, &programs_handlers[i]);
-    run_blocks(shared, shared_count);
+    run_blocks(grid->shared, grid->shared_count);
     for (int i = 0; i < KILN_COUNT_OF(faults); i++) sigaction(faults[i].signal, &programs_handlers[i], NULL);
+    if (grid->check) *grid->check = NULL;
 }

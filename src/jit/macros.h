@@ -1,0 +1,26 @@
+/* What a line may become through macros. No #if is evaluated, so a macro has every definition that any line gives it,
+ * and the compiler's expansion is one of several. */
+#pragma once
+
+#include "base/list.h"
+#include "jit/sections.h"
+
+typedef struct {
+    char *line;      /* what follows #define */
+    kiln__span name; /* in the line */
+    bool asks;       /* it may lead to __has_include */
+} kiln__macro;
+
+/* Start it zeroed. */
+typedef KILN_LIST_OF(kiln__macro) kiln__macros;
+
+/* Adds each #define of the source. */
+void kiln__add_macros(kiln__macros *macros, const char *source);
+/* Call it after the last of those, and before any of the next. */
+void kiln__index_macros(kiln__macros *macros);
+/* Whether the flat line has __has_include in it, or may get it. */
+bool kiln__may_ask_for_file(const kiln__macros *macros, const char *line);
+/* Calls `visit` with each expansion of the flat line. False if there are too many, or memory ran out, as
+ * `macros->failed` then says. */
+bool kiln__expand_line(kiln__macros *macros, const char *line, void (*visit)(void *user, const char *line), void *user);
+void kiln__free_macros(kiln__macros *macros);

@@ -1,0 +1,84 @@
+// The functions are built in, but for those that classify and compare.
+#pragma once
+#pragma nv_diag_suppress 47 // libcu++ has the same macros, spelled otherwise
+
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#define HUGE_VALF INFINITY
+#define HUGE_VAL ((double)INFINITY)
+#define M_E 2.71828182845904523536
+#define M_LOG2E 1.44269504088896340736
+#define M_LOG10E 0.43429448190325182765
+#define M_LN2 0.69314718055994530942
+#define M_LN10 2.30258509299404568402
+#define M_PI 3.14159265358979323846
+#define M_PI_2 1.57079632679489661923
+#define M_PI_4 0.78539816339744830962
+#define M_1_PI 0.31830988618379067154
+#define M_2_PI 0.63661977236758134308
+#define M_2_SQRTPI 1.12837916709551257390
+#define M_SQRT2 1.41421356237309504880
+#define M_SQRT1_2 0.70710678118654752440
+
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
+
+template <class Real> __device__ inline int fpclassify(Real x)
+{
+    const double size = x < 0 ? -(double)x : x, least = sizeof x == 4 ? 0x1p-126 : 0x1p-1022;
+    return x != x ? FP_NAN : size == HUGE_VAL ? FP_INFINITE : size >= least ? FP_NORMAL : size ? FP_SUBNORMAL : FP_ZERO;
+}
+
+template <class Real> __device__ inline bool isnormal(Real x)
+{
+    return ::fpclassify(x) == FP_NORMAL;
+}
+
+#define KILN_COMPARISON(name, holds)                                                \
+    template <class Left, class Right> __device__ inline bool name(Left x, Right y) \
+    {                                                                               \
+        return holds;                                                               \
+    }
+KILN_COMPARISON(isgreater, x > y)
+KILN_COMPARISON(isgreaterequal, x >= y)
+KILN_COMPARISON(isless, x < y)
+KILN_COMPARISON(islessequal, x <= y)
+KILN_COMPARISON(islessgreater, (x < y) || (x > y))
+KILN_COMPARISON(isunordered, x != x || y != y)
+#undef KILN_COMPARISON
+
+// Integers and mixed types are worked in double. NVRTC would find such a call ambiguous; the simulator does not.
+#ifndef KILN_SIM
+template <class> struct kiln_number {
+};
+// clang-format off
+#define KILN_NUMBER(Type) template <> struct kiln_number<Type> { typedef double wide; };
+#define KILN_INTEGER(Type) KILN_NUMBER(signed Type) KILN_NUMBER(unsigned Type)
+KILN_NUMBER(bool) KILN_NUMBER(char) KILN_NUMBER(float) KILN_NUMBER(double)
+KILN_INTEGER(char) KILN_INTEGER(short) KILN_INTEGER(int) KILN_INTEGER(long) KILN_INTEGER(long long)
+#undef KILN_INTEGER
+#undef KILN_NUMBER
+
+#define KILN_IN_DOUBLE(name) \
+    template <class Number> __device__ inline typename kiln_number<Number>::wide name(Number x) \
+    { return ::name((double)x); }
+KILN_IN_DOUBLE(acos) KILN_IN_DOUBLE(acosh) KILN_IN_DOUBLE(asin) KILN_IN_DOUBLE(asinh) KILN_IN_DOUBLE(atan)
+KILN_IN_DOUBLE(atanh) KILN_IN_DOUBLE(cbrt) KILN_IN_DOUBLE(ceil) KILN_IN_DOUBLE(cos) KILN_IN_DOUBLE(cosh)
+KILN_IN_DOUBLE(erf) KILN_IN_DOUBLE(erfc) KILN_IN_DOUBLE(exp) KILN_IN_DOUBLE(exp2) KILN_IN_DOUBLE(expm1)
+KILN_IN_DOUBLE(fabs) KILN_IN_DOUBLE(floor) KILN_IN_DOUBLE(lgamma) KILN_IN_DOUBLE(log) KILN_IN_DOUBLE(log10)
+KILN_IN_DOUBLE(log1p) KILN_IN_DOUBLE(log2) KILN_IN_DOUBLE(logb) KILN_IN_DOUBLE(nearbyint) KILN_IN_DOUBLE(rint)
+KILN_IN_DOUBLE(round) KILN_IN_DOUBLE(sin) KILN_IN_DOUBLE(sinh) KILN_IN_DOUBLE(sqrt) KILN_IN_DOUBLE(tan)
+KILN_IN_DOUBLE(tanh) KILN_IN_DOUBLE(tgamma) KILN_IN_DOUBLE(trunc)
+#undef KILN_IN_DOUBLE
+
+#define KILN_IN_DOUBLE(name) \
+    template <class Left, class Right, class = typename kiln_number<Left>::wide> \
+    __device__ inline typename kiln_number<Right>::wide name(Left x, Right y) { return ::name((double)x, (double)y); }
+KILN_IN_DOUBLE(atan2) KILN_IN_DOUBLE(copysign) KILN_IN_DOUBLE(fdim) KILN_IN_DOUBLE(fmax) KILN_IN_DOUBLE(fmin)
+KILN_IN_DOUBLE(fmod) KILN_IN_DOUBLE(hypot) KILN_IN_DOUBLE(nextafter) KILN_IN_DOUBLE(pow) KILN_IN_DOUBLE(remainder)
+#undef KILN_IN_DOUBLE
+// clang-format on
+#endif

@@ -1,0 +1,3 @@
+// printf is built in, and is all that device code can call.
+#pragma once
+#include <stddef.h>
