@@ -18,7 +18,7 @@ check-releases: deps ## check that earlier releases' programs, bundles and tunin
 	@BUILD=$(BUILD) && . scripts/device.sh && tests/releases/check.sh $(BUILD) $(DEPS)
 
 C_FILES := $(wildcard src/*/*.c tests/*.c tests/*/*.c samples/*.c)
-FORMATTED := $(C_FILES) $(wildcard include/*.h src/*/*.h src/*/*.cuh tests/*.h tests/*.cu samples/*.h kernels_src/* bench/*.cu)
+FORMATTED := $(C_FILES) $(wildcard include/*.h src/*/*.h src/*/*.cuh src/*/*/*.h src/*/*/*.cuh tests/*.h tests/*.cu tests/kernels/* samples/*.h kernels_src/* bench/*.cu)
 TIDY_FLAGS = $(OWN_FLAGS) $(patsubst -I%,-isystem %,$(shell $(MPICC) --showme:compile 2>/dev/null))
 
 # glibc's readdir is safe on a stream of one's own, and ucontext is the simulator's fallback for other processors.
