@@ -28,6 +28,7 @@ check prints 'the same bits' small_gemv
 check prints 'at most' large_gemv --steps 3
 check prints 'as a graph' conjugate_gradient
 check prints 'Of 6 candidates' custom_kernel
+check prints 'agree with the host' convolution
 check prints 'were useful: 1.6%' tensor_core_hadamard
 check prints 'exposed the race' find_a_race
 check four_ranks_share_an_empty_cache
