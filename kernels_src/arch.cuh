@@ -40,6 +40,13 @@ __device__ inline void let_next_kernel_start()
 #endif
 }
 
+// The blocks that an SM must hold, which bounds the registers. From sm_100 on, the same code needs more of them.
+#if __CUDA_ARCH__ >= 1000
+template <int WANTED> constexpr int resident_blocks = (WANTED + 1) / 2;
+#else
+template <int WANTED> constexpr int resident_blocks = WANTED;
+#endif
+
 // Safe before the wait, since all writes go through the L2.
 __device__ inline void prefetch_to_l2(const void *address)
 {
@@ -97,6 +104,42 @@ __device__ inline void load_global_if(bool wanted, u32 *word, const void *addres
     if (!wanted) return;
     const Piece loaded = *(const Piece *)address;
     memcpy(word, &loaded, Bytes);
+#endif
+}
+
+// Starts to copy 16 bytes from global to shared memory, through no register. `Reread` keeps them in the L1 too.
+template <bool Reread> __device__ inline void copy_async(char *shared, const char *global)
+{
+#if __CUDA_ARCH__ >= 800
+    const u32 to = (u32)__cvta_generic_to_shared(shared);
+    if constexpr (Reread)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
+    else
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
+#else
+    *(uint4 *)shared = *(const uint4 *)global;
+#endif
+}
+
+// Ends a group of this thread's copies, and waits until only the latest `Pending` groups are under way.
+template <int Pending> __device__ inline void finish_copies()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
+// The greater or the lesser; NaN if either is.
+template <bool Greater> __device__ inline f32 extreme_or_nan(f32 a, f32 b)
+{
+#if __CUDA_ARCH__ >= 800
+    if constexpr (Greater)
+        asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    else
+        asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return (Greater ? a > b : a < b) || a != a ? a : b;
 #endif
 }
 

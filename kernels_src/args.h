@@ -21,6 +21,12 @@ enum {
     KILN_TILE = 64,        /* the side of a TILED operand's square */
     KILN_TILE_BLOCK = 256,
     KILN_ACCESS_BYTES = 16,
+    KILN_SECTOR_BYTES = 32,
+    KILN_SCRATCH_PARTIAL_BYTES = 3 << 20,
+    KILN_BOX_BLOCK = 256,
+    KILN_BOX_AXES = 4,
+    KILN_BOX_STAGES = 8,
+    KILN_WALK_UNROLL = 8,
 };
 
 /* How an operand is read or written, along the axis that packs lie on. */
@@ -37,8 +43,12 @@ enum kiln__access {
     ACCESS_BITS,     /* contiguous bits */
     ACCESS_WORDS,    /* contiguous bits, as 32 to an element */
     ACCESS_STREAMED, /* ALIGNED, and each line is read once and whole, so it skips the L1 */
+    ACCESS_STAGED,   /* an element at a time, in a copy of its box in shared memory */
     ACCESS_COUNT
 };
+
+/* Who adds up one result of a reduction in boxes. */
+enum kiln__sharing { BY_THREAD, BY_WARP, BY_BLOCKS };
 
 enum kiln__weak_kind { WEAK_FLOAT, WEAK_SIGNED, WEAK_UNSIGNED };
 
@@ -53,6 +63,8 @@ KILN_STRUCT_BY_RANK(kiln__view_args)
         long long weak_kind;    /* what its scalar_bits are */
         long long line_stride;  /* from one element of a line to the next; in GEMV, of a row of A, of x or of y */
         long long shared_start; /* TILED: where its tile is in shared memory, in bytes */
+        long long is_reread;    /* ALIGNED or SHIFTED: many blocks read the same elements */
+        long long step;         /* in a box, an index's or an output's from one element of a walk to the next */
         long long row_bits;     /* WORDS */
         long long values;       /* the output of a reduction: how many go into each result */
     };
@@ -80,6 +92,7 @@ KILN_STRUCT(kiln__map_args)
     long long height; /* of axis 1 in elements, when an operand is TILED */
     int early_blocks; /* these start while the previous kernel is running, and prefetch meanwhile */
     int backwards;    /* start where the previous kernel ended, whose data is still in the L2 */
+    int prefetches;   /* the other inputs of a square, while those that are TILED are on their way */
 };
 
 /* sum_split.cuh explains the terms. */
@@ -109,6 +122,67 @@ KILN_STRUCT(kiln__gemv_args)
     long long packs, steps; /* rows / ACROSS, and columns / ALONG */
     double alpha, beta;
     float retained; /* the share of A to keep in the L2 for the next product */
+};
+
+/* For numbers below 2^31: n / size is (2 n * magic >> 32) >> shift. */
+KILN_STRUCT(kiln__divisor)
+{
+    unsigned size, magic;
+    int shift;
+};
+
+/* box.cuh explains the terms. */
+KILN_STRUCT_BY_RANK(kiln__box_args)
+{
+    int buffer_bytes;      /* of all the stages */
+    int early_boxes;       /* these start while the previous kernel is running, and prefetch meanwhile */
+    int backwards;         /* as for a map */
+    int tiles;             /* the boxes along the kept axes */
+    int depth;             /* and along the reduced ones */
+    int items;             /* among the kept axes */
+    int hop, turns;        /* an item takes every hop-th element of the axis that it walks, and at most `turns` */
+    int turn_mask;         /* the bits of a direct output's place that should match the thread's lane */
+    int walks;             /* of a slot in a box: the places on the reduced axes besides axis 0 */
+    unsigned sum_hop_bits; /* each takes every 2^sum_hop_bits-th element of axis 0 */
+    double alpha, beta;
+    struct {
+        kiln__divisor boxes, items;
+        int extent, last_extent; /* of a box */
+        int is_walked;
+    } axis[KILN_BY_RANK(KILN_BOX_AXES)];
+};
+
+KILN_STRUCT_BY_RANK(kiln__stage_args)
+{
+    char *data;                       /* the least corner of the first box's halo */
+    char *begin, *end;                /* the first byte of its operands, and past their last */
+    unsigned long long inner_corners; /* how many addresses, from 16 past `begin`, an inner box may start at */
+    int shared_start;
+    int step;      /* in shared memory, from one element of a walk to the next */
+    int run_bytes; /* of a box of one element */
+    int is_hot;    /* it is small, and many blocks read it */
+    int items, first_thread;
+    kiln__divisor lanes; /* the items across a run */
+    /* An item's walk goes along its run, or else from run to run along one axis. */
+    int walked_axis; /* -1 for the first */
+    int hop;         /* in bytes along a run, or in steps of that axis */
+    int run_hop;     /* and the rest in bytes */
+    int shared_hop;
+    long long global_hop;
+    struct {
+        long long stride;    /* in bytes, as are the next two */
+        int shared_stride;   /* equal to `stride` modulo 16; and modulo 32, unless it is padded */
+        int run_stride;      /* `stride` if the axis lies within a run, and else 0 */
+        kiln__divisor items; /* a size of 0 if it does */
+        int halo;            /* elements past the box, for shifted views */
+    } axis[KILN_BY_RANK(KILN_BOX_AXES)];
+};
+
+/* An input in a stage. From its thread's place in that, these bytes lead to the next elements of its walk. An access
+ * adds a parameter to its address for nothing. */
+KILN_STRUCT(kiln__staged_args)
+{
+    int offset[KILN_WALK_UNROLL];
 };
 
 #ifdef __cplusplus

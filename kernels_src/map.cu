@@ -10,14 +10,19 @@ using MapArgs = kiln__map_args;
 template <class Op, int WIDTH, int UNROLL, int RANK, class... Of>
 __device__ inline void transform(const Position<RANK> (&pos)[UNROLL], Holder<Of, UNROLL>... holder)
 {
+    constexpr bool GATHERS =
+        (Of::GATHERS || ...); // then the operation loads too, and all of those are in flight at once
     load_all(pos, holder...);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
-        if (pos[u].any())
+        if (GATHERS || pos[u].any())
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) Op::apply(holder.get(u, i)...);
-        (holder.of.store(holder.held[u], pos[u]), ...);
+        if (!GATHERS) (holder.of.store(holder.held[u], pos[u]), ...);
     }
+    if constexpr (GATHERS)
+#pragma unroll
+        for (int u = 0; u < UNROLL; u++) (holder.of.store(holder.held[u], pos[u]), ...);
 }
 
 // A tile is UNROLL packs for each thread, in the order of memory.
@@ -38,25 +43,29 @@ __device__ inline void map_run(i64 tile, bool early, const Axes<RANK> &axes, con
 
 // A tile is a square on axes 0 and 1.
 template <class Op, int WIDTH, int UNROLL, int RANK, class... Of>
-__device__ inline void map_square(i64 tile, i64 height, const Axes<RANK> &axes, const Of &...operand)
+__device__ inline void map_square(i64 tile, const MapArgs &args, const Axes<RANK> &axes, const Of &...operand)
 {
     constexpr int PACKS = KILN_TILE / WIDTH, ROWS = KILN_TILE_BLOCK / PACKS;
     Position<RANK> corner;
     axes.locate(tile, corner.at);
     corner.at[0] *= KILN_TILE, corner.at[1] *= KILN_TILE;
+    const auto place = [&](int row) {
+        Position<RANK> pos = corner;
+        pos.at[0] = (corner.at[0] / KILN_TILE) * PACKS + threadIdx.x % PACKS;
+        pos.at[1] += row + threadIdx.x / PACKS;
+        pos.template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pos.at[1] < args.height, axes.length, 0);
+        return pos;
+    };
+#pragma unroll 1
+    for (int row = 0; args.prefetches && row < KILN_TILE; row += ROWS) (operand.prefetch(place(row)), ...);
     wait_for_previous_kernel();
-    (operand.stage(corner, axes.length - corner.at[0], height - corner.at[1]), ...);
+    (operand.stage(corner, axes.length - corner.at[0], args.height - corner.at[1]), ...);
     __syncthreads();
 #pragma unroll 1
     for (int row = 0; row < KILN_TILE; row += UNROLL * ROWS) {
         Position<RANK> pos[UNROLL];
 #pragma unroll
-        for (int u = 0; u < UNROLL; u++) {
-            pos[u] = corner;
-            pos[u].at[0] = (corner.at[0] / KILN_TILE) * PACKS + threadIdx.x % PACKS;
-            pos[u].at[1] += row + u * ROWS + threadIdx.x / PACKS;
-            pos[u].template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pos[u].at[1] < height, axes.length, 0);
-        }
+        for (int u = 0; u < UNROLL; u++) pos[u] = place(row + u * ROWS);
         transform<Op, WIDTH>(pos, Holder<Of, UNROLL>{operand}...);
     }
 }
@@ -71,7 +80,7 @@ __device__ inline void map(const MapArgs &args, const Axes<RANK> &axes, const Of
         const i64 tile = args.backwards ? args.tiles - 1 - turn : turn;
         if constexpr ((Of::TILES || ...)) {
             if (turn != blockIdx.x) __syncthreads();
-            map_square<Op, WIDTH, UNROLL>(tile, args.height, axes, operand...);
+            map_square<Op, WIDTH, UNROLL>(tile, args, axes, operand...);
         } else {
             map_run<Op, WIDTH, UNROLL>(tile, turn < args.early_blocks, axes, operand...);
         }

@@ -11,7 +11,7 @@ struct Word {
 };
 
 template <int RANK> struct Operand : View<RANK> {
-    static constexpr bool SHIFTS = false, TILES = false;
+    static constexpr bool SHIFTS = false, TILES = false, GATHERS = false;
     __device__ void prefetch(const Position<RANK> &) const {}
     __device__ void stage(const Position<RANK> &, i64, i64) const {}
     template <class Held> __device__ void store(const Held &, const Position<RANK> &) const {}
@@ -64,7 +64,8 @@ template <kiln__access HOW, class T, int WIDTH, int RANK> struct Input : Operand
 
     __device__ void prefetch(const Position<RANK> &pos) const
     {
-        if (UNIT && pos.whole) prefetch_to_l2(address(pos));
+        // If many blocks asked for the same line, they would wait in turn for it.
+        if (UNIT && pos.whole && !this->is_reread) prefetch_to_l2(address(pos));
     }
 
     template <Extent EXTENT, int N> __device__ static Pack<T, N> read(const Position<RANK> &pos, const T *from)
@@ -213,14 +214,25 @@ template <int RANK> struct Index : Operand<RANK> {
 template <class T> struct Line {
     const char *data;
     i64 offset, stride;
+    bool exists;
 };
 
-template <class T, int RANK> struct LineInput : Index<RANK> {
+template <class T, int RANK> struct LineInput : Operand<RANK> {
+    static constexpr bool GATHERS = true;
     using Value = Line<T>;
+    struct Held {
+        i64 start;
+        u32 existing; // a bit for each element
+    };
 
-    __device__ Value get(const typename Index<RANK>::Held &held, int i) const
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &pos) const
     {
-        return {this->data, Index<RANK>::get(held, i), this->line_stride};
+        return {this->origin + this->offset(pos.at), EXTENT == PARTIAL ? (1u << pos.end) - 1 & ~0u << pos.first : ~0u};
+    }
+
+    __device__ Value get(const Held &held, int i) const
+    {
+        return {this->data, held.start + i * this->stride[0], this->line_stride, (held.existing >> i & 1) != 0};
     }
 };
 

@@ -106,7 +106,12 @@ struct Take {
     {
         u64 at = (u64)index;
         if constexpr (is_signed<I>) at += index < 0 ? length : 0;
-        return at < (u64)length ? fetch<T>(line.data, line.offset + (i64)at * line.stride) : 0;
+        const bool wanted = line.exists & (at < (u64)length);
+        const i64 offset = line.offset + at * line.stride;
+        if constexpr (same<T, bit>)
+            return wanted && fetch<bit>(line.data, offset);
+        else
+            return widen(Pack<T, 1>::load_if(wanted, (const T *)line.data + offset)[0]);
     }
 };
 

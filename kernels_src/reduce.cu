@@ -6,24 +6,9 @@
 
 namespace kiln {
 
-// The blocks that an SM must hold, which bounds the registers. From sm_100 on, the same code needs more of them.
-#if __CUDA_ARCH__ >= 1000
-template <int WANTED> constexpr int resident_blocks = (WANTED + 1) / 2;
-#else
-template <int WANTED> constexpr int resident_blocks = WANTED;
-#endif
-
-template <class R, int N, class State> __device__ inline State tree(const State *item)
-{
-    if constexpr (N == 1)
-        return *item;
-    else
-        return R::combine(tree<R, N / 2>(item), tree<R, N / 2>(item + N / 2));
-}
-
 template <class Op, class R, Extent EXTENT, int WIDTH, int RESULTS, int UNROLL, int RANK, class... Of>
-__device__ inline void fold(Running<R> (&running)[RESULTS], const Position<RANK> (&pos)[UNROLL],
-                            Holder<Of, UNROLL>... holder)
+__device__ inline void add_packs(Running<R> (&running)[RESULTS], const Position<RANK> (&pos)[UNROLL],
+                                 Holder<Of, UNROLL>... holder)
 {
     constexpr int EACH = WIDTH / RESULTS;
     load_each<EXTENT>(pos, holder...);
@@ -34,13 +19,19 @@ __device__ inline void fold(Running<R> (&running)[RESULTS], const Position<RANK>
         for (int result = 0; result < RESULTS; result++) {
             of_pack[result][u] = R::identity();
             if (EXTENT == IF_WHOLE && !pos[u].whole) continue;
-            typename R::State item[EACH];
+            if constexpr (EXTENT == IF_WHOLE) {
+                decltype(Op::value(holder.get(u, 0)...)) value[EACH];
 #pragma unroll
-            for (int k = 0, i = result; k < EACH; k++, i++)
-                item[k] = EXTENT == IF_WHOLE || (i >= pos[u].first && i < pos[u].end)
-                              ? R::lift(Op::value(holder.get(u, i)...))
-                              : R::identity();
-            of_pack[result][u] = tree<Either<EXTENT == IF_WHOLE, InOrder<R>, R>, EACH>(item);
+                for (int k = 0; k < EACH; k++) value[k] = Op::value(holder.get(u, result + k)...);
+                of_pack[result][u] = fold(R(), value);
+            } else {
+                typename R::State item[EACH];
+#pragma unroll
+                for (int k = 0, i = result; k < EACH; k++, i++)
+                    item[k] =
+                        i >= pos[u].first && i < pos[u].end ? R::lift(Op::value(holder.get(u, i)...)) : R::identity();
+                of_pack[result][u] = tree<R, EACH>(item);
+            }
         }
 #pragma unroll
     for (int result = 0; result < RESULTS; result++) running[result].add(tree<R, UNROLL>(of_pack[result]));
@@ -99,22 +90,18 @@ __device__ inline void reduce(SumSplit split, const Axes<REDUCED> &reduced, cons
                 pos[u] = place(step + u * depth);
                 partial |= (WIDTH > 1 && !pos[u].whole && step + u * depth < reduced.count) << u;
             }
-            fold<Op, R, IF_WHOLE, WIDTH>(running, pos, Holder<Of, UNROLL>{operand}...);
+            add_packs<Op, R, IF_WHOLE, WIDTH>(running, pos, Holder<Of, UNROLL>{operand}...);
 #pragma unroll 1
             for (; partial; partial &= partial - 1) {
                 const Place edge[] = {place(step + (__ffs(partial) - 1) * depth)};
-                fold<Op, R, PARTIAL, WIDTH>(running, edge, Holder<Of, 1>{operand}...);
+                add_packs<Op, R, PARTIAL, WIDTH>(running, edge, Holder<Of, 1>{operand}...);
             }
         }
 
         Several<State, RESULTS> mine;
 #pragma unroll
         for (int i = 0; i < RESULTS; i++) mine.of[i] = running[i].total();
-        constexpr int BATCH = COLUMNS              ? 1
-                              : sizeof(State) <= 4 ? 8
-                              : sizeof(State) <= 8 ? 4
-                                                   : 2; // a long sum has many more splits than members
-        if (split.join<R, BATCH>(tile, ticket, mine) && exists) {
+        if (split.join < R, COLUMNS ? 1 : batch_of < State >> (tile, ticket, mine) && exists) {
             Out *to = (Out *)out.data + out.offset(slot.at + KEPT_AT);
 #pragma unroll
             for (int i = 0; i < RESULTS; i++)

@@ -21,7 +21,7 @@ template <class V, class Out> struct Sum : Adding<Total<V, Out>> {
 };
 
 template <class V, class Out> struct Mean : Sum<V, Out> {
-    __device__ static f64 finish(Total<V, Out> sum, i64 n) { return (f64)sum / (f64)n; }
+    __device__ static auto finish(Total<V, Out> sum, i64 n) { return sum / (Total<V, Out>)n; }
 };
 
 template <class V, class Out> struct Prod : Sum<V, Out> {
@@ -54,7 +54,13 @@ template <class V, bool MOST> struct Extreme {
     static constexpr bool ADDS = false;
     __device__ static V identity() { return MOST ? lowest<V>() : highest<V>(); }
     __device__ static V lift(V x) { return x; }
-    __device__ static V combine(V a, V b) { return Either<MOST, Max, Min>::value(a, b); }
+    __device__ static V combine(V a, V b)
+    {
+        if constexpr (same<V, f32>)
+            return extreme_or_nan<MOST>(a, b);
+        else
+            return Either<MOST, Max, Min>::value(a, b);
+    }
     __device__ static V finish(V x, i64) { return x; }
 };
 template <class V, class Out> using Least = Extreme<V, false>;
@@ -87,17 +93,6 @@ template <class State_, bool MOST> struct ArgExtreme {
 };
 template <class V, class Out> using ArgMin = ArgExtreme<V, false>;
 template <class V, class Out> using ArgMax = ArgExtreme<V, true>;
-
-// For the elements of one pack, whose indices rise.
-template <class R> struct InOrder : R {
-};
-template <class State, bool MOST> struct InOrder<ArgExtreme<State, MOST>> {
-    __device__ static State combine(State a, State b)
-    {
-        const bool takes_b = ArgExtreme<State, MOST>::beats(b.value, a.value);
-        return {takes_b ? b.value : a.value, takes_b ? b.index : a.index};
-    }
-};
 
 // Blue's three sums of squares: large values scaled down and small ones up, so that none overflows or vanishes.
 template <class T> struct Squares {
@@ -137,6 +132,76 @@ template <class User> struct Custom {
         __device__ static State finish(State x, i64) { return x; }
     };
 };
+
+template <class R, int N, class State> __device__ inline State tree(const State *item)
+{
+    if constexpr (N == 1)
+        return *item;
+    else
+        return R::combine(tree<R, N / 2>(item), tree<R, N / 2>(item + N / 2));
+}
+
+// The State of N values whose positions rise evenly. Some reducers have a shorter way than to lift each.
+template <class R, class V, int N> __device__ inline typename R::State fold(R, const V (&value)[N])
+{
+    typename R::State item[N];
+#pragma unroll
+    for (int i = 0; i < N; i++) item[i] = R::lift(value[i]);
+    return tree<R, N>(item);
+}
+
+// A few narrow integers add up in 32 bits.
+template <class V, class Out, int N> __device__ inline Total<V, Out> fold(Sum<V, Out>, const V (&value)[N])
+{
+    using Partial = Either<is_float<V> || (sizeof(V) > 2), Total<V, Out>, i32>;
+    Partial item[N];
+#pragma unroll
+    for (int i = 0; i < N; i++) item[i] = (Partial)value[i];
+    return (Total<V, Out>)tree<Adding<Partial>, N>(item);
+}
+
+template <class V, class Out, int N> __device__ inline Total<V, Out> fold(Mean<V, Out>, const V (&value)[N])
+{
+    return fold(Sum<V, Out>(), value);
+}
+
+template <class State, bool MOST, int N> __device__ inline State fold(ArgExtreme<State, MOST>, const State (&value)[N])
+{
+    using V = decltype(State::value);
+    V best = value[0].value;
+    int at = 0;
+    if constexpr (sizeof(V) <= 2) { // a narrow integer and its place fit in one word
+        int key = best * N + (MOST ? N - 1 : 0);
+#pragma unroll
+        for (int i = 1; i < N; i++)
+            key = MOST ? max(key, value[i].value * N + N - 1 - i) : min(key, value[i].value * N + i);
+        best = (V)((key & -N) / N), at = (MOST ? ~key : key) & (N - 1);
+    } else {
+#pragma unroll
+        for (int i = 1; i < N; i++) {
+            const bool wins = ArgExtreme<State, MOST>::beats(value[i].value, best);
+            best = wins ? value[i].value : best;
+            at = wins ? i : at;
+        }
+    }
+    return {best, value[0].index + at * (value[N > 1].index - value[0].index)};
+}
+
+// Nearly always the plain sum of squares is of medium size, and then what underflowed in it was too small to count.
+template <class V, class Out, int N> __device__ inline auto fold(Norm2<V, Out>, const V (&value)[N])
+{
+    using R = Norm2<V, Out>;
+    using T = typename R::T;
+    T square[N];
+#pragma unroll
+    for (int i = 0; i < N; i++) square[i] = (T)value[i] * (T)value[i];
+    const T sum = tree<Adding<T>, N>(square);
+    if (sum >= R::LOW * R::LOW * 0x1p16f && sum <= R::HIGH * R::HIGH) return Squares<T>{0, sum, 0};
+    Squares<T> item[N];
+#pragma unroll
+    for (int i = 0; i < N; i++) item[i] = R::lift(value[i]);
+    return tree<R, N>(item);
+}
 
 template <class T> __device__ inline T finite_or_zero(T x)
 {

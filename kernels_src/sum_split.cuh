@@ -13,6 +13,12 @@ template <class State, int N> struct alignas(N * sizeof(State) % 16 ? alignof(St
     State of[N];
 };
 
+// How many single results a member gathers at a time, where a sum has many more splits than members.
+template <class State> constexpr int batch_of = sizeof(State) <= 4 ? 8 : sizeof(State) <= 8 ? 4 : 2;
+
+// Each word of the parts has its own share of the cells, so that neighbouring threads use neighbouring ones.
+template <class Part> constexpr int cells_per_word = KILN_SCRATCH_PARTIAL_BYTES / 8 / Words<Part>::Count;
+
 struct SumSplit : kiln__sum_split_args {
     __device__ int steps_to_prefetch(i64 tile) const { return tile < early_tiles ? early_steps : 0; }
 
@@ -49,6 +55,12 @@ struct SumSplit : kiln__sum_split_args {
 #pragma unroll 4
                 for (int k = span; k < group; k += span) combine<R>(mine, all[k]);
         }
+        join_in_warp<R>(mine);
+    }
+
+    template <class R, class Part> __device__ void join_in_warp(Part &mine) const
+    {
+        const int lanes = 1 << lane_bits, group = lanes << depth_bits;
 #pragma unroll
         for (int step = 16; step > 0; step /= 2) {
             const bool wanted = step >= lanes && step < group;
@@ -72,10 +84,10 @@ struct SumSplit : kiln__sum_split_args {
     {
         const Words<Part> words = {part};
 #pragma unroll
-        for (int k = 0; k < words.Count; k++) cell[k] = 1ull << 32 | words.word[k];
+        for (int k = 0; k < words.Count; k++) cell[k * cells_per_word<Part>] = 1ull << 32 | words.word[k];
     }
 
-    // Combines up to BATCH parts, `apart` words apart, once all have come. It leaves their cells empty.
+    // Combines up to BATCH parts, `apart` cells apart, once all have come. It leaves their cells empty.
     template <class R, int BATCH, class Part>
     __device__ static void receive(Part &mine, volatile u64 *cell, int apart, int count)
     {
@@ -85,7 +97,8 @@ struct SumSplit : kiln__sum_split_args {
             arrived = 1;
 #pragma unroll
             for (int i = 0; i < BATCH * COUNT; i++)
-                marked[i] = i < COUNT || i / COUNT < count ? cell[i / COUNT * apart + i % COUNT] : ~0ull;
+                marked[i] =
+                    i < COUNT || i / COUNT < count ? cell[i / COUNT * apart + i % COUNT * cells_per_word<Part>] : ~0ull;
 #pragma unroll
             for (int i = 0; i < BATCH * COUNT; i++) arrived &= marked[i] >> 32;
         }
@@ -95,7 +108,7 @@ struct SumSplit : kiln__sum_split_args {
 #pragma unroll
             for (int k = 0; k < COUNT; k++) {
                 words.word[k] = (u32)marked[b * COUNT + k];
-                cell[b * apart + k] = 0;
+                cell[b * apart + k * cells_per_word<Part>] = 0;
             }
             combine<R>(mine, words.value);
         }
@@ -111,8 +124,8 @@ struct SumSplit : kiln__sum_split_args {
         join_members<R>(mine);
         if (splits == 1) return member() == 0;
 
-        const int slots = blockDim.x >> depth_bits, apart = slots * Words<Part>::Count;
-        u64 *first_cell = partials + tile * splits * apart + slot_in_block() * Words<Part>::Count;
+        const int apart = blockDim.x >> depth_bits;
+        u64 *first_cell = partials + tile * splits * apart + slot_in_block();
         if (member() == 0) send(first_cell + blockIdx.y * apart, mine);
         if (!__syncthreads_or(ticket == splits - 1)) return false;
 

@@ -20,6 +20,8 @@ map_fused map --expr 'a > b ? a*b + c : c/2'
 reduce_sum reduce --op sum
 reduce_sum_columns reduce --op sum --axis 0
 compress_positive compress --expr 'a > 0'
+add_bf16_rows_of_3 add --dtype bf16 --layout transposed --rows 1000000 --cols 3
+reduce_sum_bf16_columns_of_50 reduce --op sum --axis 0 --dtype bf16 --rows 1000000 --cols 50
 gemv_n gemv
 gemv_t_bf16 gemv --dtype bf16 --transposed
 gemv_batch_4x4 gemv --rows 4 --cols 4 --batch 1000000

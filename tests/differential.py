@@ -17,6 +17,9 @@ TYPES = [np.dtype(name) for name in DTYPES if name not in ("", "bfloat16", "bit"
 BINARY = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "floor_div": np.floor_divide}
 BINARY |= {"mod": np.mod, "min": np.minimum, "max": np.maximum}
 COMPARING = [np.greater, np.less, np.equal, np.greater_equal, np.less_equal, np.not_equal]
+KINDS = (
+    ["binary"] * 4 + ["reduce"] * 4 + ["compare", "select", "expression", "compress", "take", "copy", "stencil", "gemv"]
+)
 
 
 class Case:
@@ -25,6 +28,10 @@ class Case:
         self.shape = tuple(self.pick([1, 2, 3, 5, 8, 17, 33, 70]) for _ in range(self.pick([0, 1, 1, 2, 2, 3])))
         if len(self.shape) == 1:
             self.shape = (int(self.random.integers(3000)),)
+        if self.random.random() < 0.25:  # short sides and a long one, and just enough elements for boxes
+            short = [self.pick([2, 3, 5, 7, 12, 50]) for _ in range(self.pick([1, 1, 2, 3]))]
+            long = max(2, int(self.random.integers(830_000, 1_000_000)) // int(np.prod(short)))
+            self.shape = tuple(int(n) for n in self.random.permutation([*short, long]))
 
     def pick(self, choices):
         return choices[self.random.integers(len(choices))]
@@ -42,14 +49,15 @@ class Case:
         values[where] = self.random.choice(np.array(special, dtype), where.sum())
         return values
 
-    def array(self, shape, dtype=None, tame=False):
+    def array(self, shape, dtype=None, tame=False, whole=False):
         """A permuted, stepped, reversed or padded array: on the host, and as a view of its copy on the device."""
         dtype = np.dtype(self.pick(TYPES) if dtype is None else dtype)
         order = self.random.permutation(len(shape)) if self.random.random() < 0.3 else np.arange(len(shape))
         steps = [self.pick([1, 1, 1, 1, -1, 2]) for _ in shape]
         stored = [shape[k] * abs(steps[k]) + self.pick([0, 0, 3]) for k in order]
         offset = self.pick([0, 0, 1, 3])
-        block = self.values(dtype, offset + int(np.prod(stored)) + 1, tame)
+        block = self.values(dtype, offset + int(np.prod(stored)) + 1, tame or whole)
+        block = np.rint(block) if whole else block
         host = block[offset:-1].reshape(stored).transpose(np.argsort(order))
         host = host[(..., *(slice(None, None, step) for step in steps))][(..., *(slice(n) for n in shape))]
         address = ctypes.c_void_p()
@@ -59,6 +67,11 @@ class Case:
         strides = [stride // dtype.itemsize for stride in host.strides]
         self.story.append(f"{dtype}{list(shape)}/{strides}")
         return host, self.kiln.view(address.value + host.ctypes.data - block.ctypes.data, dtype.name, shape, strides)
+
+    def part(self, host, of_host, of_view):
+        """The view on the device of `host`, which is a view of `of_host`."""
+        address = of_view.data + host.ctypes.data - of_host.ctypes.data
+        return self.kiln.view(address, host.dtype.name, host.shape, [step // host.itemsize for step in host.strides])
 
     def operand(self):
         """One that broadcasts to the case's shape, or a weak scalar."""
@@ -109,6 +122,31 @@ class Case:
         wanted = np.where(a > b, a * c, b - c)
         self.expect(wanted, lambda out: self.kiln.call("map", out, "a > b ? a * c : b - c", [ka, kb, kc]))
 
+    def copy(self):
+        a, ka = self.array(self.random.permutation(self.shape).astype(int))
+        order = [int(k) for k in self.random.permutation(a.ndim)]
+        self.story.append(f"in the order {order}")
+        self.expect(a.transpose(order), lambda out: self.kiln.call("copy", out, self.part(a.transpose(order), a, ka)))
+
+    def stencil(self):
+        dtype, reach = self.pick([np.float32, np.float64, np.uint8]), [self.pick([0, 1, 2, 2, 9]) for _ in self.shape]
+        whole, view = self.array([n + more for n, more in zip(self.shape, reach, strict=True)], dtype, tame=True)
+        starts = [[self.pick(range(more + 1)) for more in reach] for _ in range(3)]
+        a, b, c = (
+            whole[(..., *(slice(at, at + n) for at, n in zip(start, self.shape, strict=True)))] for start in starts
+        )
+        self.story.append(f"from {starts}")
+        views = [self.part(part, whole, view) for part in (a, b, c)]
+        self.expect(a + b - c, lambda out: self.kiln.call("map", out, "a + b - c", views))
+
+    def gemv(self):
+        """Of small integers, whose sums are exact in any order."""
+        dtype, shape = self.pick([np.float16, np.float32, np.float64]), (4, 9, *self.shape)[-max(len(self.shape), 2) :]
+        a, ka = self.array(shape, dtype, whole=True)
+        x, kx = self.array([*(self.pick([n, 1]) for n in shape[:-2]), shape[-1]], dtype, whole=True)
+        wanted = (a.astype(float) * x[..., None, :]).sum(-1).astype(dtype)
+        self.expect(wanted, lambda out: self.kiln.call("gemv", out, 1.0, ka, kx, 0.0), signed_zeros=False)
+
     def reduce(self):
         name = self.pick([name for name in REDUCTIONS if name != "prod"])
         rounds = name in ("sum", "mean", "norm2")
@@ -156,7 +194,7 @@ def open_kiln():
 
 def run(seed):
     case = Case(open_kiln(), seed)
-    kind = case.pick(["binary"] * 4 + ["reduce"] * 3 + ["compare", "select", "expression", "compress", "take"])
+    kind = case.pick(KINDS)
     try:
         with np.errstate(all="ignore"):
             getattr(case, kind)()

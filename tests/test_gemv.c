@@ -111,7 +111,9 @@ static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
     fill_uniform(x, -1, 1);
     upload_arena();
     OK(kiln_gemv(s, y, 1, a, x, 0));
-    EXPECT(strstr(last_launch().kernel, "_for_"), "%s has no size compiled in", last_launch().kernel);
+    const char *kernel = last_launch().kernel;
+    EXPECT(strstr(kernel, "_for_") || (strstr(kernel, "_box_") && rows * cols > 768), "%s has no size compiled in",
+           kernel);
     download_arena();
     static double matrix[128 * 128], vector[128];
     for (int i = 0; i < rows * cols; i++) matrix[i] = (double)get(a, i);

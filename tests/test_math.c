@@ -40,7 +40,7 @@ static const struct {
     DOUBLE(cospi(1 / 3.), 0.5),
     DOUBLE(cyl_bessel_i0(1.), 1.2660658777520084),
     DOUBLE(cyl_bessel_i1(-10.), -2670.988303701255),
-    DOUBLE(jn(2, 1.), 0.1149034849319005),
+    {"jn(2, 1.)", 0.1149034849319005, 5e-11}, /* CUDA promises an absolute error of 5e-12 */
     DOUBLE(norm4d(1e300, 1e300, 1e300, 1e300), 2e300),
     DOUBLE(rcbrt(-8.), -0.5),
     EXACT(erfinv(1.), INFINITY),
@@ -85,9 +85,11 @@ START_TEST(functions_give_their_values)
     OK(kiln_malloc(s, sizeof got, (void **)&out));
     OK(kiln_launch(s, kernel, &(kiln_grid){.grid = {1}, .block = {1}}, KILN_ARGS(KILN_ARG(out))));
     OK(kiln_download(s, got, out, sizeof got));
+    kiln__text wrong = {0};
     for (int i = 0; i < KILN_COUNT_OF(values); i++)
-        EXPECT(got[i] == values[i].value || fabs(got[i] / values[i].value - 1) <= values[i].tolerance,
-               "%s is %.17g, not %.17g", values[i].call, got[i], values[i].value);
+        if (got[i] != values[i].value && !(fabs(got[i] / values[i].value - 1) <= values[i].tolerance))
+            kiln__text_format(&wrong, "%s is %.17g, not %.17g. ", values[i].call, got[i], values[i].value);
+    EXPECT(!wrong.data && !wrong.failed, "%s", wrong.data);
     OK(kiln_free(s, out));
     kiln_kernel_destroy(kernel);
     kiln__text_free(&source);

@@ -37,6 +37,42 @@ static const plan_case maps[] = {
      0,
      {"f32 512 512", "f32 512 512", "f32 512 512 T"},
      "add_f32_f32_f32t_w4u4r2"},
+    {"odd rows go in boxes",
+     "add",
+     0,
+     {"bf16 99999 50", "bf16 99999 50", "bf16 50"},
+     "add_bf16b0_bf16b1_bf16b2_box_r2"},
+    {"but not a few of them", "add", 0, {"bf16 999 50", "bf16 999 50", "bf16 50"}, "add_bf16_bf16_bf16h_w4u4r2"},
+    {"nor short rows of whole packs",
+     "add",
+     0,
+     {"f32 " MILLION " 8", "f32 " MILLION " 8", "f32 8"},
+     "add_f32_f32_f32_w4u2r2"},
+    {"a transpose with a short side goes in boxes",
+     "copy",
+     0,
+     {"f16 3 " MILLION, "f16 " MILLION " 3 T"},
+     "copy_u16b0_u16b1_box_r2"},
+    {"one with whole squares does not",
+     "add",
+     0,
+     {"f16 2048 2048", "f16 2048 2048", "f16 2048 2048 T"},
+     "add_f16_f16_f16t_w8u2r2"},
+    {"what outgrows the L2 is read once",
+     "add",
+     0,
+     {"f32 3 9000000", "f32 3 9000000", "f32 9000000"},
+     "add_f32b0_f32b1_f32b2_box_r2"},
+    {"a broadcast f32 leaves bf16 its width",
+     "mul",
+     0,
+     {"bf16 64 4096", "bf16 64 4096", "f32 4096"},
+     "mul_bf16_bf16_f32_w8u2r2"},
+    {"whole rows are taken in wide pieces",
+     "take",
+     0,
+     {"bf16 999 768", "bf16 50257 768", "i32 999"},
+     "take_u64_i32r_u64l_i64s_w2u2r2"},
     {"logic on bits takes words", "and", 0, {"bit 4096", "bit 4096", "bit 4096"}, "and_bitw_bitw_bitw_w1u4r1"}};
 
 static const plan_case reductions[] = {
@@ -55,6 +91,31 @@ static const plan_case reductions[] = {
      1,
      {"f32 8192", "f32 8192 8192"},
      "reduce_sum_columns_f32_f32_w4u4r1k1b512_split"},
+    {"a thread adds up a short odd row",
+     "reduce_sum",
+     2,
+     {"f16 " MILLION, "f16 " MILLION " 5"},
+     "reduce_sum_f16g_f16b0_box_r1k1_thread"},
+    {"a warp adds up a longer one",
+     "reduce_sum",
+     2,
+     {"f16 9999", "f16 9999 1023"},
+     "reduce_sum_f16g_f16b0_box_r1k1_warp"},
+    {"a long odd row is packs again",
+     "reduce_sum",
+     2,
+     {"f16 9999", "f16 9999 50257"},
+     "reduce_sum_f16_f16_w8u4r1k1b512"},
+    {"blocks share long odd columns",
+     "reduce_sum",
+     1,
+     {"bf16 50", "bf16 " MILLION " 50"},
+     "reduce_sum_bf16g_bf16b0_box_r1k1_blocks"},
+    {"large states go down columns in boxes",
+     "reduce_argmax",
+     1,
+     {"i64 8192", "f32 8192 8192"},
+     "reduce_argmax_i64g_i64i_f32b0_box_r1k1_blocks"},
     {"bits are counted in words", "reduce_count", 1, {"i64 1", "bit 4096"}, "reduce_count_i64_bitw_w1u4r1k1b512"}};
 
 static const plan_case compressions[] = {
@@ -99,12 +160,23 @@ static const plan_case products[] = {{"small fits in a block's depth",
                                       "gemv",
                                       0,
                                       {"f32 9999 4", "f32 9999 4 4 T", "f32 9999 4"},
-                                      "gemv_f32_f32_f32_4x1_n1u4r2_for_4x4"}};
+                                      "gemv_f32_f32_f32_4x1_n1u4r2_for_4x4"},
+                                     {"odd 16-bit rows go in boxes",
+                                      "gemv",
+                                      0,
+                                      {"bf16 999 50", "bf16 999 50 50", "bf16 999 50"},
+                                      "gemv_bf16g_bf16b0_bf16b1_box_r1k2_thread"}};
 
-static kiln_array operand(const char *text, int place)
+static kiln_dtype operand_type(const char *text)
 {
     kiln_dtype t = KILN_BIT;
     while (strncmp(text, kiln_dtype_name(t), strcspn(text, " ")) != 0) t--;
+    return t;
+}
+
+static kiln_array operand(const char *text, int place)
+{
+    const kiln_dtype t = operand_type(text);
     int64_t shape[KILN_MAX_AXES];
     int ndim = 0;
     for (char *at = strchr(text, ' '); at && at[0] == ' ' && at[1] >= '0' && at[1] <= '9';)
@@ -164,6 +236,39 @@ START_TEST(a_product_splits_and_retains_only_when_it_gains)
 }
 END_TEST
 
+static const struct {
+    int64_t rows;
+    const char *type;
+} changing[] = {{64, "f32"},  {1000, "f32"},  {4096, "f32"},   {65536, "f32"},
+                {64, "bf16"}, {1000, "bf16"}, {65536, "bf16"}, {1000, "u8"}};
+
+/* A sum and a max along either axis, and a map that broadcasts along it. */
+START_TEST(rows_of_every_length_meet_few_kernels)
+{
+    const int axis = _i % 2;
+    const int64_t rows = changing[_i / 2].rows;
+    const kiln_dtype t = operand_type(changing[_i / 2].type);
+    kiln__hash seen[4096 * 3];
+    int count = 0;
+    for (int i = 0; i < KILN_COUNT_OF(seen); i++) {
+        const int64_t length = i / 3 + 1;
+        const kiln_array whole = kiln_view((void *)(1L << 40), t, KILN_SHAPE(rows, length), NULL);
+        const kiln_array line = kiln_view((void *)(2L << 40), t, KILN_SHAPE(axis ? rows : 1, axis ? 1 : length), NULL);
+        const kiln_array in[] = {whole, line};
+        kiln__call call = {OP_REDUCE,         NULL, 1, &line, 1, in, .reduction = i % 3 ? KILN_SUM : KILN_MAX,
+                           .axes = 1U << axis};
+        if (i % 3 == 2) call = (kiln__call){OP_ADD, NULL, 1, &whole, 2, in};
+        kiln__plan plan;
+        OK(kiln__plan_call(&plan, &call, &(kiln__planner){KILN_REFERENCE_DEVICE}));
+        int at = 0;
+        seen[count] = kiln__plan_key(&plan).hash;
+        while (memcmp(&seen[at], &seen[count], sizeof *seen) != 0) at++;
+        count += at == count;
+    }
+    ck_assert_int_le(count, 48);
+}
+END_TEST
+
 /* Plans of format 1, as release 0.1 wrote them, and the kernels that stand for them now. */
 static const struct {
     const char *kind, *numbers, *kernel;
@@ -195,5 +300,6 @@ void add_tests(TCase *tests)
     ADD_ROWS(a_reduction_splits_only_when_it_must, reductions);
     ADD_ROWS(a_compression_keeps_row_major_order, compressions);
     ADD_ROWS(a_product_splits_and_retains_only_when_it_gains, products);
+    ADD_TIMES(rows_of_every_length_meet_few_kernels, 2 * KILN_COUNT_OF(changing));
     ADD_ROWS(a_stored_plan_becomes_a_call_like_its_own, stored);
 }

@@ -52,19 +52,16 @@ kiln_array kiln__inspect_view(kiln_array a)
     return a;
 }
 
-int64_t kiln__element_count(const kiln_array *a)
-{
-    int64_t count = 1;
-    for (int k = 0; k < a->ndim; k++) count *= a->shape[k];
-    return count;
-}
-
 void kiln__bit_span(const kiln_array *a, int64_t *first, int64_t *end)
 {
     const int bits = kiln__dtypes[a->dtype].bits;
-    *first = a->bit_offset;
-    *end = a->bit_offset + bits;
-    for (int k = 0; k < a->ndim; k++) *(a->strides[k] < 0 ? first : end) += (a->shape[k] - 1) * a->strides[k] * bits;
+    int64_t low = 0, high = 1;
+    for (int k = 0; k < a->ndim; k++) {
+        const int64_t reach = (a->shape[k] - 1) * a->strides[k];
+        low += min64(reach, 0), high += max64(reach, 0);
+    }
+    *first = a->bit_offset + low * bits;
+    *end = a->bit_offset + high * bits;
 }
 
 bool kiln__spans_meet(const kiln_array *a, const kiln_array *b)

@@ -65,7 +65,13 @@ kiln_status kiln__check_address(const kiln_context *ctx, const char *name, const
 /* That, and with KILN_CHECK a view that leaves its allocation. */
 kiln_status kiln__check_memory(const kiln_stream *s, const char *name, const kiln_array *a);
 
-int64_t kiln__element_count(const kiln_array *a);
+static inline int64_t kiln__element_count(const kiln_array *a)
+{
+    int64_t count = 1;
+    for (int k = 0; k < a->ndim; k++) count *= a->shape[k];
+    return count;
+}
+
 /* The bits [*first, *end) that a view with elements spans, counted from `data`. */
 void kiln__bit_span(const kiln_array *a, int64_t *first, int64_t *end);
 

@@ -71,4 +71,4 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     return KILN_OK;
 }
 
-const kiln__family kiln__compress_family = {plan_compress, write_name, write_source, launch};
+const kiln__family kiln__compress_family = {NULL, plan_compress, write_name, write_source, launch};

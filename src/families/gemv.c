@@ -50,9 +50,9 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
 {
     kiln__operand *operand = plan->program.layout.operand;
     kiln__sum_split_args split;
-    return kiln__launch_sums(s, &plan->split, plan->variant.width, &split,
+    return kiln__launch_sums(s, &plan->split, plan->variant.width, 0, &split,
                              (void *[]){&split, &plan->args.gemv, &plan->axes, &operand[GEMV_A].view,
                                         &operand[GEMV_X].view, &operand[GEMV_Y].view});
 }
 
-const kiln__family kiln__gemv_family = {kiln__plan_gemv, write_name, write_source, launch};
+const kiln__family kiln__gemv_family = {NULL, kiln__plan_gemv, write_name, write_source, launch};

@@ -4,8 +4,8 @@
 #include "program/steps_source.h"
 
 enum {
-    BYTES_IN_FLIGHT = 32, /* for each thread, to hide the memory's latency (bench: mul-large, chain-reused) */
     MOST_UNROLL = 4,
+    LONG_GATHER = 4096,
     SHORTEST_TILED = 16,
     MOST_SHARED_BYTES = 48 << 10,
 };
@@ -56,7 +56,23 @@ static void plan_squares(kiln__plan *plan)
     for (int k = 0; k < layout->rank; k++) size[k] = k < 2 ? ceil_div(layout->extent[k], KILN_TILE) : layout->extent[k];
     kiln__set_axes(&plan->axes, layout->rank, size, layout->extent[0]);
     plan->args.map.height = layout->extent[1];
+    /* A square of narrow elements is little, and its other inputs are loaded only after it. */
+    plan->args.map.prefetches = plan->shared_bytes < kiln__bytes_in_flight(&plan->planner.device) * KILN_TILE_BLOCK;
     plan->block = KILN_TILE_BLOCK;
+}
+
+static bool gathers(const kiln__program *program)
+{
+    return program->step->op == OP_TAKE && program->layout.operand[1].view.stride[0] != 0;
+}
+
+/* Scattered loads drive the indices out of the L1, so a pack of those should take one access, unless rows are short. */
+static int widest(const kiln__plan *plan)
+{
+    const kiln__layout *layout = &plan->program.layout;
+    const int width = kiln__widest(layout, plan->planner.width);
+    if (!gathers(&plan->program) || (layout->extent[0] % width == 0 && layout->extent[0] <= LONG_GATHER)) return width;
+    return (int)min64(width, KILN_ACCESS_BYTES / kiln__dtype_bytes(layout->operand[1].dtype));
 }
 
 static void plan_runs(kiln__plan *plan, kiln__plan_settings settings)
@@ -67,15 +83,17 @@ static void plan_runs(kiln__plan *plan, kiln__plan_settings settings)
     if (planner->general)
         packing = kiln__choose_general_access(layout);
     else if (!kiln__ops[plan->program.step->op].takes_words || !kiln__choose_words(layout, 0, &packing))
-        packing = kiln__choose_access(layout, 0, kiln__widest(layout, planner->width), layout->rank);
-    const int64_t wanted =
-        settings.unroll ? settings.unroll
-                        : min64(MOST_UNROLL, floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));
+        packing = kiln__choose_access(layout, 0, widest(plan), layout->rank);
+    /* A gather waits twice: for its index, and then for its element. */
+    const int in_flight = (gathers(&plan->program) ? 2 : 1) * kiln__bytes_in_flight(&planner->device);
+    const int64_t wanted = settings.unroll
+                               ? settings.unroll
+                               : min64(MOST_UNROLL, floor_pow2(in_flight / kiln__pack_bytes(layout, packing.width)));
     plan->variant.width = (uint8_t)packing.width;
     plan->variant.unroll = (uint8_t)(planner->width ? 1 : min64(wanted, KILN_MAX_AXES / layout->rank));
     if (settings.block) plan->variant.warps = (uint8_t)(settings.block / KILN_WARP);
     kiln__set_packed_axes(&plan->axes, layout, &packing, 0, layout->rank);
-    plan->args.map.height = 0;
+    plan->args.map = (kiln__map_args){0};
     plan->block = settings.block;
 }
 
@@ -85,6 +103,7 @@ static bool plan_map(kiln__plan *plan)
     kiln__layout *layout = &plan->program.layout;
     const kiln__plan_settings settings = kiln__settings_for(plan, "kiln.map", kiln__layout_bytes(layout));
     kiln__simplify(layout, 0);
+    if (!planner->general && !planner->width) kiln__move_whole_elements(&plan->program);
     const bool may_tile = !planner->general && (!planner->block || planner->block == KILN_TILE_BLOCK);
     const int axis = may_tile ? crosswise_axis(layout) : 0;
     if (axis) plan->shared_bytes = choose_tiles(layout, axis);
@@ -120,12 +139,10 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     const int64_t threads = ceil_div(plan->axes.count, plan->variant.unroll);
     const int block = plan->block ? plan->block : kiln__choose_block(s->kernel, threads, 0);
     const int64_t wave = kiln__wave(s->kernel, block, 0);
-    /* Each kernel starts on what the last one left in the L2 (bench: chain-reused). */
-    if (!s->options.dry_run) s->backwards = !s->backwards && 2 * plan->bytes > plan->planner.device.l2_bytes;
     kiln__map_args *args = &plan->args.map;
     args->tiles = plan->shared_bytes ? plan->axes.count : ceil_div(threads, block);
     args->early_blocks = (int)wave;
-    args->backwards = s->backwards;
+    args->backwards = kiln__turn_around(s, plan);
 
     const kiln__launch_shape shape = {{kiln__bounded_grid(args->tiles, wave, s->options.waves), 1, 1},
                                       {(unsigned)block, 1, 1},
@@ -138,4 +155,4 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     return kiln__launch(s, &shape, arguments);
 }
 
-const kiln__family kiln__map_family = {plan_map, write_name, write_source, launch};
+const kiln__family kiln__map_family = {NULL, plan_map, write_name, write_source, launch};

@@ -12,6 +12,21 @@ kiln__plan_settings kiln__settings_for(kiln__plan *plan, const char *name, int64
     return settings;
 }
 
+int kiln__bytes_in_flight(const kiln__device *device)
+{
+    /* What the memory delivers while one load waits its turn: 32 bytes on an H100 (bench: mul-large, chain-reused). */
+    enum { BUSY_LATENCY_NS = 2400, LEAST_BYTES = 32 };
+    const int64_t bytes = (int64_t)device->bandwidth * BUSY_LATENCY_NS,
+                  threads = (int64_t)device->sm_count * device->threads_per_sm;
+    return bytes <= LEAST_BYTES * threads ? LEAST_BYTES : 2 * LEAST_BYTES;
+}
+
+bool kiln__turn_around(kiln_stream *s, const kiln__plan *plan)
+{
+    if (!s->options.dry_run) s->backwards = !s->backwards && 2 * plan->bytes > plan->planner.device.l2_bytes;
+    return s->backwards;
+}
+
 void kiln__list_operands(kiln__plan *plan, int first, void **arguments)
 {
     kiln__layout *layout = &plan->program.layout;

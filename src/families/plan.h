@@ -1,6 +1,7 @@
 /* A plan: which kernel runs a program, and with what arguments. A family makes plans for one template. */
 #pragma once
 
+#include "families/box_args.h"
 #include "families/sum_split.h"
 #include "program/access.h"
 #include "program/planner.h"
@@ -22,6 +23,7 @@ typedef struct {
         bool wide_x, retains;
         uint8_t packs, steps, lane_bits, depth_bits; /* the size, unless `packs` is 0 */
     } gemv;
+    uint8_t sharing; /* a kiln__sharing */
 } kiln__variant;
 
 typedef struct kiln__family kiln__family;
@@ -38,11 +40,14 @@ typedef struct {
     union {
         kiln__map_args map;
         kiln__gemv_args gemv;
+        kiln__box_plan boxes;
     } args;
     kiln__program program; /* a copy, whose layout the family rearranges, and whose accesses it chooses */
 } kiln__plan;
 
 struct kiln__family {
+    /* If it is set, a quick test that spares most programs the copy that `plan` works on. */
+    bool (*may_suit)(const kiln__program *program, const kiln__planner *planner);
     /* Completes a plan that has its planner and program. False if the family leaves this one to the next. With
      * `planner.general`, the last family for a kind of work gives a kernel that depends only on the types. */
     bool (*plan)(kiln__plan *plan);
@@ -53,11 +58,17 @@ struct kiln__family {
     kiln_status (*launch)(kiln_stream *s, kiln__plan *plan);
 };
 
-extern const kiln__family kiln__map_family, kiln__reduce_family, kiln__compress_family, kiln__gemv_family;
+extern const kiln__family kiln__map_family, kiln__reduce_family, kiln__compress_family, kiln__gemv_family,
+    kiln__box_map_family, kiln__box_reduce_family;
 
 /* Sets `plan->bytes`, and looks up the settings for that size under `name` in the tuning file. They are returned with
  * the caller's block, if one was asked for. */
 kiln__plan_settings kiln__settings_for(kiln__plan *plan, const char *name, int64_t bytes);
+/* The bytes that each of an SM's threads should have on their way, to hide the memory's latency. */
+int kiln__bytes_in_flight(const kiln__device *device);
+/* Whether an element-wise kernel should walk its tiles backwards. Large ones take turns, so that each starts on what
+ * the last one left in the L2 (bench: chain-reused). */
+bool kiln__turn_around(kiln_stream *s, const kiln__plan *plan);
 /* Points `arguments` at the operands from `first` on. */
 void kiln__list_operands(kiln__plan *plan, int first, void **arguments);
 /* Appends the operands, and then the variant's width, unroll and rank, to a kernel's name. */

@@ -6,8 +6,7 @@
 #include <string.h>
 
 enum {
-    BYTES_IN_FLIGHT = 64, /* for each thread, to hide the memory's latency (bench: sum-large) */
-    BLOCK = 512,          /* large, so that a long sum has few splits to gather (bench: sum-large, sum-columns) */
+    BLOCK = 512, /* large, so that a long sum has few splits to gather (bench: sum-large, sum-columns) */
     FILL = 1024,
     EARLY_BYTES = 32,
     MOST_SHARED_BYTES = 32 << 10, /* so that large states get a small block, and more registers */
@@ -87,8 +86,9 @@ static kiln__plan_settings complete_settings(const kiln__plan *plan, kiln__plan_
 {
     const kiln__variant *v = &plan->variant;
     if (plan->planner.general) return (kiln__plan_settings){KILN_DEFAULT_BLOCK, 1, FILL};
-    /* Where the registers have room, twice the loads are in flight (bench: dot). */
-    const int in_flight = v->width <= 4 && reduction_of(plan)->state_bytes <= 8 ? 2 * BYTES_IN_FLIGHT : BYTES_IN_FLIGHT;
+    /* FILL is half of an SM's threads. Where the registers have room, twice the loads are in flight (bench: dot). */
+    const int in_flight = (v->width <= 4 && reduction_of(plan)->state_bytes <= 8 ? 2 : 1) * 2 *
+                          kiln__bytes_in_flight(&plan->planner.device);
     const int unroll = (int)min64(4, floor_pow2(in_flight / kiln__pack_bytes(&plan->program.layout, v->width)));
     kiln__plan_settings settings = {given.block ? given.block : BLOCK, given.unroll ? given.unroll : unroll,
                                     given.fill ? given.fill : FILL};
@@ -108,8 +108,11 @@ static void share_out(kiln__plan *plan, kiln__plan_settings given, bool kept_is_
 
     /* Neighbours share a row as far as that leaves each its loads, and more threads do if the GPU would be idle. */
     split->lanes = kept_is_inner ? (int)min64(KILN_WARP, ceil_pow2(split->slots)) : 1;
-    const int64_t neighbours = kept_is_inner ? 1 : min64(KILN_WARP, floor_pow2(split->steps / settings.unroll));
-    const int64_t to_fill = floor_pow2((int64_t)settings.fill * device->sm_count / split->slots);
+    const int64_t rounds = split->steps / settings.unroll, threads = (int64_t)settings.fill * device->sm_count;
+    const int64_t to_fill = floor_pow2(threads / split->slots);
+    /* Up to a block shares a long one, since a few waves of blocks end more evenly than one. */
+    const int64_t for_waves = floor_pow2(min64(min64(KILN_DEFAULT_BLOCK, rounds / 2), 4 * threads / split->slots));
+    const int64_t neighbours = kept_is_inner ? 1 : max64(min64(KILN_WARP, floor_pow2(rounds)), for_waves);
     const int64_t sharing = max64(neighbours, min64(ceil_pow2(ceil_div(split->steps, settings.unroll)), to_fill));
     /* Small blocks keep all SMs busy to the end (bench: sum-short-rows). */
     if (!given.block && (split->lanes * sharing <= KILN_DEFAULT_BLOCK || kiln__is_brief(device, plan->bytes)))
@@ -187,7 +190,7 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     kiln__sum_split_args split;
     void *arguments[3 + KILN_LAYOUT_OPERANDS] = {&split, &plan->axes, &plan->kept_axes};
     kiln__list_operands(plan, 0, arguments + 3);
-    return kiln__launch_sums(s, &plan->split, plan->variant.width, &split, arguments);
+    return kiln__launch_sums(s, &plan->split, plan->variant.width, 0, &split, arguments);
 }
 
-const kiln__family kiln__reduce_family = {plan_reduce, write_name, write_source, launch};
+const kiln__family kiln__reduce_family = {NULL, plan_reduce, write_name, write_source, launch};

@@ -5,13 +5,27 @@
 /* In a row of fewer packs than this, the slow ends would be much of the work. */
 enum { LONG_ROW_PACKS = 8 };
 
+/* Whether other rows read the same elements, which then come from a cache. */
+static bool is_reread(const kiln__layout *layout, int i)
+{
+    bool reread = false;
+    for (int k = 1; k < layout->rank && i >= layout->outputs; k++)
+        reread |= layout->extent[k] > 1 && layout->operand[i].view.stride[k] == 0;
+    return reread;
+}
+
+/* A pack of what comes from a cache may take two accesses, and one that is repeated has a single element. */
 int kiln__widest(const kiln__layout *layout, int most)
 {
-    int bytes = 1;
-    for (int i = 0; i < layout->count; i++)
-        if (kiln__in_memory(&layout->operand[i]))
-            bytes = (int)max64(bytes, kiln__dtype_bytes(layout->operand[i].dtype));
-    return (int)min64(KILN_ACCESS_BYTES / bytes, most ? most : KILN_ACCESS_BYTES);
+    int64_t width = most ? most : KILN_ACCESS_BYTES;
+    for (int i = 0; i < layout->count; i++) {
+        const kiln__operand *operand = &layout->operand[i];
+        const bool is_repeated = i >= layout->outputs && operand->view.stride[0] == 0;
+        if (kiln__in_memory(operand) && !is_repeated)
+            width = min64(width, (is_reread(layout, i) ? 2 : 1) * KILN_ACCESS_BYTES >>
+                                     ceil_log2(kiln__dtype_bytes(operand->dtype)));
+    }
+    return (int)width;
 }
 
 static int phase_of(const kiln__operand *operand, int width)
@@ -28,15 +42,15 @@ static void count_packs(const kiln__layout *layout, kiln__packing *packing)
     packing->packs = (length + packing->width - 1) >> ceil_log2(packing->width);
 }
 
-static kiln__packing packing_for(const kiln__layout *layout, const kiln__operand *anchor, int width, int phased)
+static void set_packing(kiln__packing *packing, const kiln__layout *layout, const kiln__operand *anchor, int width,
+                        int phased)
 {
-    kiln__packing packing = {.width = width};
+    *packing = (kiln__packing){.width = width};
     if (phased > 0 && anchor->dtype != KILN_BIT) {
-        packing.phase = phase_of(anchor, width);
-        for (int k = 1; k < phased; k++) packing.phase_step[k] = (int)(anchor->view.stride[k] & (width - 1));
+        packing->phase = phase_of(anchor, width);
+        for (int k = 1; k < phased; k++) packing->phase_step[k] = (uint8_t)(anchor->view.stride[k] & (width - 1));
     }
-    count_packs(layout, &packing);
-    return packing;
+    count_packs(layout, packing);
 }
 
 static bool is_aligned(const kiln__layout *layout, const kiln__operand *operand, const kiln__packing *packing)
@@ -70,11 +84,17 @@ kiln__packing kiln__choose_access(kiln__layout *layout, int anchor, int width, i
     const kiln__operand *leader = anchor >= 0 ? &layout->operand[anchor] : NULL;
     if (anchor < 0 || leader->view.stride[0] != 1) width = 1;
     if (anchor < 0 || kiln__writes_bits(layout)) phased = 0;
-    kiln__packing packing = packing_for(layout, leader, width, phased);
+    kiln__packing packing;
+    set_packing(&packing, layout, leader, width, phased);
     while (packing.width > 1 && has_short_rows(layout, packing.width) &&
            packing.packs * packing.width != layout->extent[0])
-        packing = packing_for(layout, leader, packing.width / 2, phased);
-    for (int i = 0; i < layout->count; i++) layout->operand[i].access = access_of(layout, i, &packing);
+        set_packing(&packing, layout, leader, packing.width / 2, phased);
+    for (int i = 0; i < layout->count; i++) {
+        kiln__operand *operand = &layout->operand[i];
+        operand->access = access_of(layout, i, &packing);
+        if (operand->access == ACCESS_ALIGNED || operand->access == ACCESS_SHIFTED)
+            operand->view.is_reread = is_reread(layout, i);
+    }
     return packing;
 }
 
@@ -85,7 +105,9 @@ kiln__packing kiln__choose_general_access(kiln__layout *layout)
         if (kiln__in_memory(operand))
             operand->access = operand->dtype == KILN_BIT && i < layout->outputs ? ACCESS_BITS : ACCESS_STRIDED;
     }
-    return packing_for(layout, NULL, 1, 0);
+    kiln__packing packing;
+    set_packing(&packing, layout, NULL, 1, 0);
+    return packing;
 }
 
 bool kiln__choose_words(kiln__layout *layout, int first, kiln__packing *packing)
@@ -108,9 +130,8 @@ int kiln__pack_bytes(const kiln__layout *layout, int width)
     for (int i = 0; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
         const int bits = operand->access == ACCESS_WORDS ? 32 : kiln__dtypes[operand->dtype].bits;
-        bool repeats = !kiln__in_memory(operand) || operand->access == ACCESS_REPEATED;
-        for (int k = 1; k < layout->rank && i >= layout->outputs; k++)
-            repeats |= layout->extent[k] > 1 && operand->view.stride[k] == 0;
+        const bool repeats = operand->access != ACCESS_LINE &&
+                             (!kiln__in_memory(operand) || operand->access == ACCESS_REPEATED || is_reread(layout, i));
         if (!repeats) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
     }
     return (int)max64(loaded ? loaded : stored, 1);

@@ -6,7 +6,8 @@
 /* Packs start where the anchor's addresses are aligned: `phase` elements before its first, plus a step for each axis.
  */
 typedef struct {
-    int width, phase, phase_step[KILN_KERNEL_AXES];
+    int width, phase;
+    uint8_t phase_step[KILN_KERNEL_AXES];
     int64_t packs; /* in a row */
 } kiln__packing;
 

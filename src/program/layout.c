@@ -13,7 +13,8 @@ const kiln__access_facts kiln__accesses[ACCESS_COUNT] = {[ACCESS_SCALAR] = {"ACC
                                                          [ACCESS_TILED] = {"ACCESS_TILED", "t", NULL, true},
                                                          [ACCESS_BITS] = {"ACCESS_BITS", "", NULL, true},
                                                          [ACCESS_WORDS] = {"ACCESS_WORDS", "w", NULL, true},
-                                                         [ACCESS_STREAMED] = {"ACCESS_STREAMED", "o", NULL, true}};
+                                                         [ACCESS_STREAMED] = {"ACCESS_STREAMED", "o", NULL, true},
+                                                         [ACCESS_STAGED] = {"ACCESS_STAGED", "b", "Staged", true}};
 
 kiln_status kiln__broadcast_shape(kiln_array *whole, const char *name, const kiln_array *a)
 {
@@ -115,8 +116,9 @@ int64_t kiln__layout_results(const kiln__layout *layout)
     return count;
 }
 
-static int64_t bytes_of(const kiln__layout *layout, const kiln__operand *operand)
+int64_t kiln__operand_bytes(const kiln__layout *layout, int i)
 {
+    const kiln__operand *operand = &layout->operand[i];
     int64_t count = kiln__in_memory(operand);
     for (int k = 0; k < layout->rank; k++) count *= operand->view.stride[k] ? layout->extent[k] : 1;
     return ceil_div(min64(count, INT64_C(1) << 50) * kiln__dtypes[operand->dtype].bits, 8);
@@ -125,7 +127,7 @@ static int64_t bytes_of(const kiln__layout *layout, const kiln__operand *operand
 int64_t kiln__layout_bytes(const kiln__layout *layout)
 {
     int64_t bytes = 0;
-    for (int i = 0; i < layout->count; i++) bytes += bytes_of(layout, &layout->operand[i]);
+    for (int i = 0; i < layout->count; i++) bytes += kiln__operand_bytes(layout, i);
     return bytes;
 }
 
@@ -134,7 +136,7 @@ int kiln__heaviest_input(const kiln__layout *layout)
     int heaviest = -1;
     int64_t most = -1;
     for (int i = layout->outputs; i < layout->count; i++) {
-        const int64_t bytes = bytes_of(layout, &layout->operand[i]);
+        const int64_t bytes = kiln__operand_bytes(layout, i);
         if (!kiln__in_memory(&layout->operand[i]) || bytes <= most) continue;
         heaviest = i;
         most = bytes;
@@ -142,11 +144,13 @@ int kiln__heaviest_input(const kiln__layout *layout)
     return heaviest;
 }
 
-bool kiln__writes_bits(const kiln__layout *layout)
+bool kiln__rows_are_aligned(const kiln__layout *layout, int i, int bytes)
 {
-    for (int i = 0; i < layout->outputs; i++)
-        if (layout->operand[i].dtype == KILN_BIT) return true;
-    return false;
+    const kiln__operand *operand = &layout->operand[i];
+    uint64_t elements = (uint64_t)layout->extent[0];
+    for (int k = 1; k < layout->rank; k++) elements |= (uint64_t)operand->view.stride[k];
+    return (elements * (uint64_t)kiln__dtype_bytes(operand->dtype) | (uintptr_t)operand->view.data) % (unsigned)bytes ==
+           0;
 }
 
 void kiln__arrange(kiln__layout *layout, int rank, const int *order)

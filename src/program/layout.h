@@ -19,9 +19,13 @@ typedef struct {
 extern const kiln__access_facts kiln__accesses[ACCESS_COUNT];
 
 typedef struct {
-    kiln__view_args view;
+    union {
+        kiln__view_args view;
+        kiln__staged_args staged; /* once it is ACCESS_STAGED */
+    };
     kiln_dtype dtype;
     enum kiln__access access; /* ACCESS_STRIDED for all memory, until a plan knows better */
+    int stage;                /* if it is ACCESS_STAGED */
 } kiln__operand;
 
 /* Unlike a view's, its axis 0 is the innermost. */
@@ -37,6 +41,18 @@ typedef struct {
 static inline bool kiln__in_memory(const kiln__operand *operand)
 {
     return kiln__accesses[operand->access].in_memory;
+}
+
+static inline bool kiln__writes_bits(const kiln__layout *layout)
+{
+    for (int i = 0; i < layout->outputs; i++)
+        if (layout->operand[i].dtype == KILN_BIT) return true;
+    return false;
+}
+
+static inline int64_t kiln__byte_stride(const kiln__operand *operand, int k)
+{
+    return operand->view.stride[k] * kiln__dtype_bytes(operand->dtype);
 }
 
 /* A device's address, or only the offset of one, is no pointer that the host may do arithmetic on. */
@@ -61,12 +77,14 @@ kiln_array kiln__operand_view(const kiln__layout *layout, int i);
 int64_t kiln__layout_elements(const kiln__layout *layout);
 /* Of the axes that are not reduced. */
 int64_t kiln__layout_results(const kiln__layout *layout);
-/* Of all operands, not counting what is broadcast. */
+/* Of operand `i`, and of all, not counting what is broadcast. */
+int64_t kiln__operand_bytes(const kiln__layout *layout, int i);
 int64_t kiln__layout_bytes(const kiln__layout *layout);
 
 /* The input that most of the traffic is for; -1 if none is in memory. */
 int kiln__heaviest_input(const kiln__layout *layout);
-bool kiln__writes_bits(const kiln__layout *layout);
+/* Whether each row of operand `i` along axis 0 starts and ends on a multiple of so many bytes. */
+bool kiln__rows_are_aligned(const kiln__layout *layout, int i, int bytes);
 /* Drops axes of one element and merges neighbours. Unless `anchor` is -1, it first turns and sorts them so that this
  * operand is walked in the order of memory. At least one axis is left. */
 void kiln__simplify(kiln__layout *layout, int anchor);

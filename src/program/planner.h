@@ -12,4 +12,6 @@ typedef struct {
 } kiln__planner;
 
 /* What to plan for where there is no GPU to ask: an H100. */
-#define KILN_REFERENCE_DEVICE ((kiln__device){.sm_count = 132, .threads_per_sm = 2048, .l2_bytes = 50 << 20})
+#define KILN_REFERENCE_DEVICE \
+    ((kiln__device){          \
+        .sm_count = 132, .threads_per_sm = 2048, .l2_bytes = 50 << 20, .shared_bytes = 227 << 10, .bandwidth = 3352})

@@ -33,10 +33,37 @@ void kiln__copy_program(kiln__program *to, const kiln__program *from)
     memcpy(to, from, offsetof(kiln__program, layout.operand) + (size_t)from->layout.count * sizeof(kiln__operand));
 }
 
-kiln__hash kiln__hash_steps(const kiln__program *program)
+/* The most bytes at a time in which axis 0 can be moved from the last operand in memory to the first. */
+static int64_t common_bytes(const kiln__layout *layout, const kiln__operand *from)
 {
-    kiln__hash hash = kiln__hash_of(program->step, (size_t)program->step_count * sizeof *program->step);
-    for (int i = 0; i < program->step_count; i++)
-        if (program->expr[i]) hash = kiln__hash_more(hash, &program->expr[i]->hash, sizeof hash);
-    return hash;
+    const kiln__operand *to = &layout->operand[0];
+    const int64_t bytes = kiln__dtype_bytes(to->dtype);
+    const bool takes = from->access == ACCESS_LINE;
+    if (to->view.stride[0] != 1 || from->view.stride[0] != 1 || (takes && layout->operand[1].view.stride[0] != 0))
+        return bytes;
+    uint64_t elements =
+        (uint64_t)layout->extent[0] | (takes ? (uint64_t)from->view.origin | (uint64_t)from->view.line_stride : 0);
+    for (int k = 1; k < layout->rank; k++) elements |= (uint64_t)(to->view.stride[k] | from->view.stride[k]);
+    const uint64_t offsets = elements * (uint64_t)bytes | (uintptr_t)to->view.data | (uintptr_t)from->view.data | 8;
+    return (int64_t)(offsets & -offsets);
+}
+
+void kiln__move_whole_elements(kiln__program *program)
+{
+    static const kiln_dtype of_bytes[] = {[1] = KILN_U8, [2] = KILN_U16, [4] = KILN_U32, [8] = KILN_U64};
+    kiln__layout *layout = &program->layout;
+    const kiln__op op = program->step->op;
+    if ((op != OP_COPY && op != OP_TAKE) ||
+        (op == OP_COPY && (layout->rank == 1 || !kiln__in_memory(&layout->operand[1]))))
+        return;
+    kiln__operand *to = &layout->operand[0], *from = &layout->operand[op == OP_TAKE ? 2 : 1];
+    if (to->dtype != from->dtype || kiln__dtypes[to->dtype].kind == KIND_MASK) return;
+    const int64_t bytes = common_bytes(layout, from), joined = bytes / kiln__dtype_bytes(to->dtype);
+    to->dtype = from->dtype = of_bytes[bytes];
+    if (joined == 1) return;
+    layout->extent[0] /= joined;
+    for (int k = 1; k < layout->rank; k++) to->view.stride[k] /= joined, from->view.stride[k] /= joined;
+    from->view.origin /= joined;
+    from->view.line_stride /= joined;
+    kiln__simplify(layout, 0);
 }

@@ -49,8 +49,9 @@ kiln__step *kiln__add_step(kiln__program *program, kiln__op op, kiln_dtype type,
 void kiln__step_writes(kiln__step *step, int first, int end);
 void kiln__step_reads(kiln__step *step, int first, int end);
 void kiln__copy_program(kiln__program *to, const kiln__program *from);
-/* Of the steps and their texts. */
-kiln__hash kiln__hash_steps(const kiln__program *program);
+/* A simplified copy or take within one type only moves bits. This makes its elements unsigned integers, of as many
+ * neighbours as lie together in both arrays, up to 8 bytes. It leaves any other program alone. */
+void kiln__move_whole_elements(kiln__program *program);
 
 static inline const kiln__step *kiln__last_step(const kiln__program *program)
 {

@@ -48,8 +48,8 @@ void kiln__write_recipe(kiln__text *out, const kiln__call *call, const kiln__pla
     kiln__text lines = {0};
     kiln__text_format(&lines, "call op=%s axes=%u axis=%d alpha=%d\n", kiln__operation_name(call->op, call->reduction),
                       call->axes, call->axis, call->alpha != 0);
-    kiln__text_format(&lines, "device sms=%d threads=%d l2=%" PRId64 "\n", device->sm_count, device->threads_per_sm,
-                      device->l2_bytes);
+    kiln__text_format(&lines, "device sms=%d threads=%d l2=%" PRId64 " shared=%d bandwidth=%d\n", device->sm_count,
+                      device->threads_per_sm, device->l2_bytes, device->shared_bytes, device->bandwidth);
     kiln__text_format(&lines, "options width=%d block=%d general=%d\n", planner->width, planner->block,
                       planner->general);
     kiln__text_format(&lines, "tuned block=%d unroll=%d fill=%d\n", tuned->block, tuned->unroll, tuned->fill);
@@ -154,6 +154,8 @@ static void read_line(reader *r, kiln__recipe *recipe)
         planner->device.sm_count = (int)read_number(r, "sms", 1, INT16_MAX);
         planner->device.threads_per_sm = (int)read_number(r, "threads", 1, INT16_MAX);
         planner->device.l2_bytes = read_number(r, "l2", 0, INT32_MAX);
+        planner->device.shared_bytes = (int)read_number(r, "shared", 0, INT32_MAX);
+        planner->device.bandwidth = (int)read_number(r, "bandwidth", 0, 1 << 20);
     } else if (starts_with(r, "options ")) {
         planner->width = read_power_of_two(r, "width", 1, KILN_ACCESS_BYTES);
         planner->block = (int)read_number(r, "block", 0, 1024) / 32 * 32;

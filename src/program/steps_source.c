@@ -29,6 +29,10 @@ void kiln__write_loaders(kiln__text *out, const kiln__layout *layout, int first,
         const char *type = type_name(operand->dtype);
         const bool is_input = i >= layout->outputs, has_bits = operand->dtype == KILN_BIT;
         kiln__text_format(out, "using X%d = ", i);
+        if (operand->access == ACCESS_STAGED) {
+            kiln__text_format(out, "%s%s<%s, %d>;\n", access->loader, is_input ? "" : "Output", type, operand->stage);
+            continue;
+        }
         if (operand->access == ACCESS_INDEX)
             kiln__text_format(out, "%s<", access->loader);
         else if (access->loader)
@@ -85,6 +89,10 @@ static void write_element_step(kiln__text *out, const kiln__program *program, in
 static void write_return(kiln__text *out, const kiln__step *step)
 {
     const bool placed = step->op == OP_REDUCE && kiln__reductions[step->reduction].result == RESULT_POSITION;
+    if (step->op == OP_GEMV) {
+        kiln__text_format(out, "        return x%d * x%d;\n", step->value[1], step->value[2]);
+        return;
+    }
     kiln__text_format(out, "        return %s", placed ? "placed(" : "");
     write_values(out, step, step->count - 1 - placed, step->count);
     kiln__text_format(out, placed ? ");\n" : ";\n");
@@ -125,9 +133,11 @@ void kiln__end_kernel(kiln__text *out, const kiln__layout *layout, int first, co
 
 void kiln__name_operands(kiln__text *name, const kiln__layout *layout)
 {
-    for (int i = 0; i < layout->count; i++)
-        kiln__text_format(name, "_%s%s", kiln_dtype_name(layout->operand[i].dtype),
-                          kiln__accesses[layout->operand[i].access].letter);
+    for (int i = 0; i < layout->count; i++) {
+        const kiln__operand *operand = &layout->operand[i];
+        kiln__text_format(name, "_%s%s", kiln_dtype_name(operand->dtype), kiln__accesses[operand->access].letter);
+        if (operand->access == ACCESS_STAGED) kiln__text_format(name, "%d", operand->stage);
+    }
 }
 
 void kiln__name_texts(kiln__text *name, const kiln__program *program)

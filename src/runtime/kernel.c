@@ -108,7 +108,16 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     return status;
 }
 
-kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel)
+/* With the lock held. */
+static void count_references(kiln_kernel *kernel, int more)
+{
+    if (kernel->owner) kernel = kernel->owner;
+    kernel->references += more;
+    kernel->last_used = ++kernel->context->uses;
+}
+
+/* `*kernel` is NULL, or a reference that is given up for the new one. */
+static kiln_status exchange_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel)
 {
     pthread_mutex_lock(&ctx->lock);
     kiln_kernel **link = link_to(ctx, key), *found = *link;
@@ -118,22 +127,27 @@ kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_k
     }
     if (found) found->references++;
     const kiln_status status = found ? make_ready(ctx, found, key) : KILN_NO_HOST_MEMORY();
+    kiln_kernel *unwanted = status == KILN_OK ? *kernel : found;
+    if (unwanted) count_references(unwanted, -1);
     pthread_mutex_unlock(&ctx->lock);
-    if (status == KILN_OK)
-        *kernel = found;
-    else
-        kiln__release_kernel(found);
+    if (status == KILN_OK) *kernel = found;
     return status;
+}
+
+kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel)
+{
+    kiln_kernel *found = NULL;
+    KILN_TRY(exchange_kernel(ctx, key, &found));
+    *kernel = found;
+    return KILN_OK;
 }
 
 static void add_references(kiln_kernel *kernel, int count)
 {
-    kiln_context *ctx = kernel->context;
-    if (kernel->owner) kernel = kernel->owner;
-    pthread_mutex_lock(&ctx->lock);
-    kernel->references += count;
-    kernel->last_used = ++ctx->uses;
-    pthread_mutex_unlock(&ctx->lock);
+    pthread_mutex_t *lock = &kernel->context->lock;
+    pthread_mutex_lock(lock);
+    count_references(kernel, count);
+    pthread_mutex_unlock(lock);
 }
 
 void kiln__retain_kernel(kiln_kernel *kernel)
@@ -152,10 +166,7 @@ kiln_status kiln__use_kernel(kiln_stream *s, const kiln__key *key)
         atomic_fetch_add_explicit(&s->context->memory_hits, 1, memory_order_relaxed);
         return KILN_OK;
     }
-    kiln_kernel *before = s->kernel;
-    KILN_TRY(kiln__acquire_kernel(s->context, key, &s->kernel));
-    kiln__release_kernel(before);
-    return KILN_OK;
+    return exchange_kernel(s->context, key, &s->kernel);
 }
 
 void kiln__use_held_kernel(kiln_stream *s, kiln_kernel *kernel)

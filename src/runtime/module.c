@@ -23,8 +23,10 @@ static kiln_status load_image(const kiln__driver *cu, const kiln__entry *entry, 
                      cu->version / 1000, cu->version % 1000 / 10, kiln__part_text(entry, PART_COMPILER));
 }
 
-static kiln_status learn_resources(const kiln__driver *cu, kiln__module *module)
+/* It also lets the kernel take all the shared memory that the device has. */
+static kiln_status learn_resources(const kiln_context *ctx, kiln__module *module)
 {
+    const kiln__driver *cu = &ctx->cu;
     const struct {
         CUfunction_attribute attribute;
         int *value;
@@ -39,15 +41,14 @@ static kiln_status learn_resources(const kiln__driver *cu, kiln__module *module)
         KILN_TRY(KILN_CU(cu, OccupancyMaxActiveBlocksPerMultiprocessor, &blocks, module->function, block, 0));
         module->blocks_per_sm[block / KILN_WARP] = (uint8_t)min64(blocks, UINT8_MAX);
     }
-    return KILN_OK;
+    return KILN_CU(cu, FuncSetAttribute, module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                   ctx->max_shared_bytes - module->shared_bytes);
 }
 
-/* The user's kernel may take all the shared memory that the device has, and its arguments are checked. */
+/* The arguments of a user's kernel are checked. */
 static kiln_status prepare_user_kernel(const kiln_context *ctx, kiln__module *module)
 {
     const kiln__driver *cu = &ctx->cu;
-    KILN_TRY(KILN_CU(cu, FuncSetAttribute, module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                     ctx->max_shared_bytes - module->shared_bytes));
     for (size_t i = 0; cu->FuncGetParamInfo; i++) {
         size_t offset, bytes;
         const CUresult result = cu->FuncGetParamInfo(module->function, i, &offset, &bytes);
@@ -75,7 +76,7 @@ static kiln_status learn_launches(const kiln_context *ctx, const kiln__entry *en
 kiln_status kiln__prepare_user_function(const kiln_context *ctx, const kiln__module *whole, const char *symbol,
                                         kiln__module *member)
 {
-    KILN_TRY(learn_resources(&ctx->cu, member));
+    KILN_TRY(learn_resources(ctx, member));
     KILN_TRY(learn_launches(ctx, &whole->entry, symbol, member));
     return prepare_user_kernel(ctx, member);
 }
@@ -100,7 +101,7 @@ kiln_status kiln__load_module(const kiln_context *ctx, kiln__module *module)
     KILN_TRY(KILN_CU(&ctx->cu, ModuleGetFunction, &module->function, module->cuda, symbol));
     if (kiln__is_user_kernel(entry)) return kiln__prepare_user_function(ctx, module, symbol, module);
 
-    KILN_TRY(learn_resources(&ctx->cu, module));
+    KILN_TRY(learn_resources(ctx, module));
     module->waits = kiln__entry_arch(entry) >= DEPENDENT_LAUNCH_ARCH;
     for (int part = PART_NAME + 1; part < PART_COUNT; part++) kiln__text_free(&entry->part[part]);
     return KILN_OK;

@@ -80,7 +80,7 @@ static kiln_status create_pool(kiln_context *ctx)
 
 static kiln_status set_up_device(kiln_context *ctx)
 {
-    int major = 0, minor = 0, l2_bytes = 0, max_pitch = 0, has_pools = 0;
+    int major = 0, minor = 0, l2_bytes = 0, max_pitch = 0, memory_khz = 0, bus_bits = 0, has_pools = 0;
     const struct {
         CUdevice_attribute attribute;
         int *value;
@@ -90,6 +90,8 @@ static kiln_status set_up_device(kiln_context *ctx)
                  {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &ctx->device.threads_per_sm},
                  {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &l2_bytes},
                  {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &ctx->max_shared_bytes},
+                 {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, &memory_khz},
+                 {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, &bus_bits},
                  {CU_DEVICE_ATTRIBUTE_MAX_PITCH, &max_pitch},
                  {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools}};
     KILN_TRY(KILN_CU(&ctx->cu, CtxGetId, ctx->cuda, &ctx->cuda_id));
@@ -98,6 +100,8 @@ static kiln_status set_up_device(kiln_context *ctx)
         KILN_TRY(KILN_CU(&ctx->cu, DeviceGetAttribute, facts[i].value, facts[i].attribute, ctx->ordinal));
     ctx->device.capability = 10 * major + minor;
     ctx->device.l2_bytes = l2_bytes;
+    ctx->device.shared_bytes = ctx->max_shared_bytes;
+    ctx->device.bandwidth = (int)(2 * (int64_t)memory_khz * (bus_bits / 8) / 1000000); /* two transfers a cycle */
     ctx->max_pitch = (size_t)max_pitch;
     if (has_pools) KILN_TRY(create_pool(ctx));
     return kiln__stream_new(ctx, NULL, &ctx->default_stream);

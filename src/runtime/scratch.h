@@ -1,6 +1,7 @@
 /* Device memory through which the blocks of one kernel pass their partial results. */
 #pragma once
 
+#include "args.h"
 #include "runtime/context.h"
 
 /* Its size is fixed, so it never moves under queued work. */
@@ -9,7 +10,7 @@ typedef struct {
     CUdeviceptr space;
 } kiln__scratch;
 
-enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_PARTIAL_BYTES = 3 << 20, KILN_SCRATCH_SPACE_BYTES = 256 << 10 };
+enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_SPACE_BYTES = 256 << 10 };
 
 /* The scratch memory of the stream, or of the graph that it is being captured into; allocated at first need. */
 kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts);
