@@ -207,16 +207,17 @@ START_TEST(a_kernel_with_other_headers_is_another_kernel)
 }
 END_TEST
 
-/* The file is never regenerated: it stands for those that users have stored. */
-START_TEST(a_stored_bundle_of_format_1_still_serves)
+/* These are never regenerated: they stand for those that users have stored. */
+static const char *const stored[] = {"tests/formats/bundle-1", "tests/formats/bundle-2"};
+
+START_TEST(a_stored_bundle_of_each_format_still_serves)
 {
     const kiln_kernel_desc own = {"one", "extern \"C\" __global__ void one(float *x, int n)\n"
                                          "{ int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) x[i]++; }\n"};
-    kiln_context *shipped = open_shipped("tests/formats/bundle-1");
+    kiln_context *shipped = open_shipped(stored[_i]);
     if (on_gpu) OK(run_adding(shipped, &own, 1));
     kiln_close(shipped);
-    RUNS(built("kiln"), "bundle", "--update", "tests/formats/bundle-1", "--arch", arch(), "--output",
-         scratch_path("new.bundle"));
+    RUNS(built("kiln"), "bundle", "--update", stored[_i], "--arch", arch(), "--output", scratch_path("new.bundle"));
     shipped = open_shipped(scratch_path("new.bundle"));
     OK(run_adding(shipped, &own, 1));
     OK(square_some(shipped, 1));
@@ -261,7 +262,7 @@ void add_tests(TCase *tests)
     ADD(a_bundle_too_new_for_the_driver_gives_way_to_the_compiler);
     ADD(kernels_that_came_from_a_bundle_are_packed_again);
     ADD(a_kernel_with_other_headers_is_another_kernel);
-    ADD(a_stored_bundle_of_format_1_still_serves);
+    ADD_ROWS(a_stored_bundle_of_each_format_still_serves, stored);
     ADD(packing_needs_no_gpu_and_a_failure_keeps_the_old_file);
     ADD(a_file_of_20_gb_is_refused_unread);
 }

@@ -39,16 +39,17 @@ static bool opens(kiln__span file, bool is_bundle)
     return sound;
 }
 
-static const char *const stored[] = {"tests/formats/entry-1", "tests/formats/bundle-1", "tests/formats/tuning-1"};
+static const char *const stored[] = {"tests/formats/entry-1", "tests/formats/bundle-1", "tests/formats/entry-2",
+                                     "tests/formats/bundle-2", "tests/formats/tuning-1"};
 
 START_TEST(any_cut_or_flipped_bit_is_noticed)
 {
     const kiln__text *file = read_file(stored[_i]);
-    ck_assert(opens(kiln__span_of(file), _i));
+    ck_assert(opens(kiln__span_of(file), _i % 2));
     for (size_t i = 0; i < file->length; i++) {
-        EXPECT(!opens((kiln__span){file->data, i}, _i), "cut at %zu", i);
+        EXPECT(!opens((kiln__span){file->data, i}, _i % 2), "cut at %zu", i);
         file->data[i] = (char)(file->data[i] ^ 1 << i % 8);
-        EXPECT(!opens(kiln__span_of(file), _i), "flipped at %zu", i);
+        EXPECT(!opens(kiln__span_of(file), _i % 2), "flipped at %zu", i);
         file->data[i] = (char)(file->data[i] ^ 1 << i % 8);
     }
 }
@@ -72,6 +73,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD(a_tuning_file_of_format_1_opens_whole);
-    ADD_TIMES(any_cut_or_flipped_bit_is_noticed, 2);
+    ADD_TIMES(any_cut_or_flipped_bit_is_noticed, 4);
     ADD_ROWS(seeded_damage_breaks_no_reader, stored);
 }
