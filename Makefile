@@ -26,7 +26,7 @@ SAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out samples/mpi_%,$(wildcard sampl
 MPI_SAMPLES := $(if $(shell command -v $(MPICC)),$(patsubst %.c,$(BUILD)/%,$(wildcard samples/mpi_*.c)))
 PRODUCTS := $(addprefix $(BUILD)/,libkiln.so libkiln.a libkiln-sim.so kiln)
 
-.PHONY: all help deps run check check-releases tests ptx lint format bench install uninstall dist clean fuzz
+.PHONY: all help deps run check check-releases tests ptx lint format bench sweep install uninstall dist clean fuzz
 .DELETE_ON_ERROR:
 .SECONDARY:
 

@@ -1,5 +1,6 @@
 """As much of kiln.h as the benchmark and the Python tests need, through ctypes."""
 
+import copy
 import ctypes as c
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,6 +43,14 @@ class Kiln:
             self.check(self.lib.kiln_stream_create(self.context, c.byref(self.stream)))
         else:
             self.check(self.lib.kiln_stream_wrap(self.context, c.c_void_p(cuda_stream), c.byref(self.stream)))
+
+    def dry(self) -> "Kiln":
+        """The same context, with a new stream on which calls only compile."""
+        other = copy.copy(self)
+        other.stream = c.c_void_p()
+        self.check(self.lib.kiln_stream_create(self.context, c.byref(other.stream)))
+        other.call("set_launch_options", (c.c_int * 16)(0, 0, 0, 1))
+        return other
 
     def check(self, status: int) -> None:
         if status:

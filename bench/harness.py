@@ -2,9 +2,11 @@
 
 import ctypes
 import math
+import re
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,7 @@ class Case:
     tolerance: float = 0  # relative to the largest result
     repeat: Callable[[Tensors], list[Tensors]] | None = None  # for a case that reuses its operands
     unpack: Callable[[torch.Tensor], torch.Tensor] | None = None  # turns kiln's output into the peers'
+    takes_tensors: bool = False  # kiln's run makes its own views of them
     waiting: dict[str, Run] = field(default_factory=dict)  # peers that wait for the GPU, and so cannot be captured
 
 
@@ -43,8 +46,12 @@ class Bench:
         torch.cuda.set_stream(self.stream)
         cupy.cuda.Stream.from_external(self.stream).use()
         self.kiln = Kiln(build, self.stream.cuda_stream)
-        self.peers = ctypes.CDLL(str(self.build / "libpeers.so"))
-        self.peers.set_up(ctypes.c_void_p(self.stream.cuda_stream))
+
+    @cached_property
+    def peers(self) -> ctypes.CDLL:
+        peers = ctypes.CDLL(str(self.build / "libpeers.so"))
+        peers.set_up(ctypes.c_void_p(self.stream.cuda_stream))
+        return peers
 
     def peer(self, name: str, *numbers: int) -> Run:
         """A function of peers.cu, which takes addresses and then numbers."""
@@ -58,10 +65,14 @@ class Bench:
             return cupy.from_dlpack(tensor)
         return ctypes.c_void_p(tensor.data_ptr()) if library in ("cub", "cublas") else tensor
 
+    def adapt_all(self, case: Case, library: str, operands: Tensors) -> list[Any]:
+        form = "torch" if case.takes_tensors and library == "kiln" else library
+        return [self.adapt(form, tensor) for tensor in operands]
+
     def results(self, case: Case, library: str, operands: Tensors) -> Tensors:
         for out in operands[: case.outputs]:
             out.fill_(77)
-        case.runs[library](*(self.adapt(library, tensor) for tensor in operands))
+        case.runs[library](*self.adapt_all(case, library, operands))
         unpack = case.unpack if case.unpack and library == "kiln" else torch.clone
         return [unpack(out) for out in operands[: case.outputs]]
 
@@ -111,7 +122,7 @@ class Bench:
         sets = case.repeat(first) if case.repeat else [first, *(case.make() for _ in range(count - 1))]
         times = {}
         for library, run in (case.runs | case.waiting).items():
-            adapted = [[self.adapt(library, tensor) for tensor in operands] for operands in sets]
+            adapted = [self.adapt_all(case, library, operands) for operands in sets]
             times[library] = self.time(run, adapted, library in case.runs)
         return times, moved
 
@@ -126,3 +137,9 @@ def compiled(function: Run) -> Run:
     torch.compiler.config.recompile_limit = 64
     result: Run = torch.compile(lambda out, *inputs: out.copy_(function(*inputs)), dynamic=False)
     return result
+
+
+def card() -> str:
+    """ "h100" for an "NVIDIA H100 80GB HBM3"."""
+    words = re.findall(r"[a-z0-9]+", torch.cuda.get_device_name().lower())
+    return str(next((word for word in words if re.search(r"\d", word)), words[-1]))

@@ -1,7 +1,6 @@
 """Times kiln and its peers, and updates those cases in bench/results."""
 
 import argparse
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,15 +9,17 @@ from pathlib import Path
 import passes
 import products
 import results
+import stencils
 import torch
 import walls
-from harness import Bench
+from harness import Bench, card
 
 # Each group's cases, and what its file's name has after the card's.
 GROUPS = {
     "core": (passes.core, ""),
     "gemv": (products.gemv, ""),
     "fused": (passes.fused, ""),
+    "stencils": (stencils.stencils, ""),
     "shapes": (products.shapes, "-shapes"),
     "sizes": (passes.sizes, "-sizes"),
 }
@@ -31,12 +32,6 @@ def all_cases(bench: Bench, without: list[str]) -> Iterator[tuple[str, str, Call
             yield group, case.name, partial(bench.measure, replace(case, runs=runs))
         for name, measure in walls.CASES.get(group, {}).items():
             yield group, name, partial(measure, bench)
-
-
-def card() -> str:
-    """ "h100" for an "NVIDIA H100 80GB HBM3"."""
-    words = re.findall(r"[a-z0-9]+", torch.cuda.get_device_name().lower())
-    return str(next((word for word in words if re.search(r"\d", word)), words[-1]))
 
 
 def main() -> None:

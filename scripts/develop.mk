@@ -50,5 +50,10 @@ $(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz.o $(BUILD)/libkiln.a
 bench: $(PRODUCTS) $(BUILD)/libpeers.so ## time kiln and its peers, which needs a GPU. CASES='gemv mul-large' picks some
 	$(PYTHON) bench/run.py --build $(BUILD) $(CASES)
 
+SEED ?= 1
+
+sweep: $(PRODUCTS) ## time 300 random calls beside PyTorch, which needs a GPU. SEED=n picks them
+	$(PYTHON) bench/sweep.py --build $(BUILD) --seed $(SEED)
+
 $(BUILD)/libpeers.so: bench/peers.cu $(BUILD)/libkiln.so
 	nvcc -O2 -std=c++17 -arch=native -shared -Xcompiler -fPIC -Iinclude -o $@ $< -L$(BUILD) -lkiln -lcublas -lcuda -Xlinker -rpath,'$$ORIGIN'
