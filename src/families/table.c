@@ -53,17 +53,21 @@ kiln__key kiln__plan_key(const kiln__plan *plan)
     struct {
         uintptr_t family;
         kiln__variant variant;
-        kiln__step step[KILN_MAX_STEPS];
-        uint8_t operand[KILN_LAYOUT_OPERANDS][2];
-    } compiled_in = {(uintptr_t)plan->family, plan->variant};
-    for (int i = 0; i < program->step_count; i++) compiled_in.step[i] = program->step[i];
+        uint8_t rest[sizeof program->step + 2 * (size_t)KILN_LAYOUT_OPERANDS]; /* the steps, and then the operands */
+    } compiled_in;
+    compiled_in.family = (uintptr_t)plan->family;
+    compiled_in.variant = plan->variant;
+    uint8_t *end = compiled_in.rest;
+    for (int i = 0; i < program->step_count; i++) {
+        memcpy(end, &program->step[i], sizeof *program->step);
+        end += offsetof(kiln__step, value) + program->step[i].count;
+    }
     for (int i = 0; i < program->layout.count; i++) {
         const kiln__operand *operand = &program->layout.operand[i];
-        compiled_in.operand[i][0] = (uint8_t)operand->dtype;
-        compiled_in.operand[i][1] = (uint8_t)(operand->access + ACCESS_COUNT * operand->stage);
+        *end++ = (uint8_t)(operand->dtype | 0x80); /* unlike a step's first byte */
+        *end++ = (uint8_t)(operand->access + ACCESS_COUNT * operand->stage);
     }
-    kiln__hash hash =
-        kiln__hash_of(&compiled_in, offsetof(__typeof__(compiled_in), operand) + 2 * (size_t)program->layout.count);
+    kiln__hash hash = kiln__hash_of(&compiled_in, (size_t)(end - (uint8_t *)&compiled_in));
     for (int i = 0; i < program->step_count; i++)
         if (program->expr[i]) hash = kiln__hash_more(hash, &program->expr[i]->hash, sizeof hash);
     return (kiln__key){.describe = describe, .hash = hash, .origin = plan};
