@@ -102,6 +102,7 @@ struct SumSplit : kiln__sum_split_args {
 #pragma unroll
             for (int i = 0; i < BATCH * COUNT; i++) arrived &= marked[i] >> 32;
         }
+        Part batch; // added up apart, which keeps the chain of roundings short
 #pragma unroll
         for (int b = 0; b < BATCH && (b == 0 || b < count); b++) {
             Words<Part> words = {};
@@ -110,8 +111,12 @@ struct SumSplit : kiln__sum_split_args {
                 words.word[k] = (u32)marked[b * COUNT + k];
                 cell[b * apart + k * cells_per_word<Part>] = 0;
             }
-            combine<R>(mine, words.value);
+            if (b == 0)
+                batch = words.value;
+            else
+                combine<R>(batch, words.value);
         }
+        combine<R>(mine, batch);
     }
 
     // The whole block calls this. It is true in the threads that then hold a slot's final result. Each member

@@ -36,16 +36,16 @@ static void check_sub(kiln_array out, kiln_array a, kiln_array b, const char *wh
 
 static const struct {
     const char *what;
-    kiln_dtype t;
     int64_t out[3], a[3], b[3];
+    kiln_dtype t;
     bool transposes_a;
-} maps[] = {{"rows of 50", KILN_BF16, {1, 1201, 50}, {1, 1201, 50}, {1, 1, 50}},
-            {"an image and its means", KILN_U8, {131, 257, 3}, {131, 257, 3}, {1, 1, 3}},
-            {"a column", KILN_I32, {1, 3001, 5}, {1, 3001, 5}, {1, 3001, 1}},
-            {"an outer difference", KILN_F16, {41, 23, 77}, {41, 1, 77}, {1, 23, 1}},
-            {"a transpose to short rows", KILN_I16, {1, 7001, 7}, {1, 7, 7001}, {1, 7001, 7}, true},
-            {"a transpose from short rows", KILN_F32, {2, 16, 1003}, {2, 1003, 16}, {1, 1, 1}, true},
-            {"a transpose of bytes", KILN_U8, {1, 321, 256}, {1, 256, 321}, {1, 1, 256}, true}};
+} maps[] = {{"rows of 50", {1, 1201, 50}, {1, 1201, 50}, {1, 1, 50}, KILN_BF16},
+            {"an image and its means", {131, 257, 3}, {131, 257, 3}, {1, 1, 3}, KILN_U8},
+            {"a column", {1, 3001, 5}, {1, 3001, 5}, {1, 3001, 1}, KILN_I32},
+            {"an outer difference", {41, 23, 77}, {41, 1, 77}, {1, 23, 1}, KILN_F16},
+            {"a transpose to short rows", {1, 7001, 7}, {1, 7, 7001}, {1, 7001, 7}, KILN_I16, true},
+            {"a transpose from short rows", {2, 16, 1003}, {2, 1003, 16}, {1, 1, 1}, KILN_F32, true},
+            {"a transpose of bytes", {1, 321, 256}, {1, 256, 321}, {1, 1, 256}, KILN_U8, true}};
 
 START_TEST(a_map_of_an_awkward_shape)
 {
@@ -67,7 +67,7 @@ START_TEST(a_map_in_place_with_pitches_and_one_wave)
     const kiln_array a = new_matrix(KILN_I16, 9001, 101, 103, 1);
     check_sub(a, a, new_vector(KILN_I16, 101, 0), "in place");
     EXPECT_KERNEL("_box_");
-    ck_assert_int_le(last_launch().grid, 3 * last_launch().blocks_per_sm);
+    ck_assert_int_le(last_launch().grid, 3L * last_launch().blocks_per_sm);
 }
 END_TEST
 
@@ -89,7 +89,7 @@ START_TEST(an_expression_has_its_index_scalars_and_two_outputs)
 END_TEST
 
 /* The interior of a 3-D array, moved by so many steps of one axis. */
-static kiln_array neighbour(kiln_array a, int axis, int steps)
+static kiln_array neighbour(kiln_array a, int axis, int64_t steps)
 {
     for (int k = 0; k < 3; k++) a = kiln_slice(a, k, 1 + (k == axis) * steps, a.shape[k] - 1 + (k == axis) * steps, 1);
     return a;
@@ -207,6 +207,39 @@ START_TEST(a_reduction_of_an_awkward_shape)
 }
 END_TEST
 
+/* Each block's part is just under half of the first one's last place, so all are lost if they are added in turn. */
+START_TEST(many_parts_of_a_sum_keep_its_error_bound)
+{
+    enum { ROWS = 205229, COLS = 65, BOX = 384, END = 202752 };
+    start();
+    ctx->device.sm_count = 132;
+    const kiln_array all = new_huge(KILN_BF16, (int64_t)ROWS * COLS, kiln_int(0)),
+                     a = kiln_reshape(all, KILN_SHAPE(ROWS, COLS));
+    const kiln_array out = new_vector(KILN_F32, COLS, 0);
+    OK(kiln_fill(s, kiln_slice(all, 0, 0, (int64_t)END * COLS, 1), kiln_scalar(0x1.54p-34)));
+    OK(kiln_fill(s, kiln_slice(all, 0, 0, (int64_t)BOX * COLS, 1), kiln_scalar(0x1.fcp-28)));
+    OK(kiln_fill(s, kiln_at(a, 0, 0), kiln_scalar(1)));
+    upload_arena();
+    OK(kiln_reduce(s, out, KILN_SUM, a, KILN_AXIS(0)));
+    EXPECT_KERNEL("_blocks");
+    download_arena();
+    expect_close(out, 0, 1 + (BOX - 1) * 0x1.fcp-28L + (END - BOX) * 0x1.54p-34L, 128 * 0x1p-24L, "many parts");
+    OK(kiln_free(s, all.data));
+}
+END_TEST
+
+/* What lies between two arrays may be no memory at all, and where they lie must not change a sum's bits. */
+START_TEST(neighbouring_arrays_are_not_shifted_views)
+{
+    start();
+    const kiln_array both = new_dense(KILN_F32, KILN_SHAPE(2, 2, 301, 50));
+    upload_arena();
+    OK(KILN_MAP_REDUCE(s, new_dense(KILN_F32, KILN_SHAPE(2, 50)), KILN_SUM, KILN_AXIS(1), "a * b", kiln_at(both, 0, 0),
+                       kiln_at(both, 0, 1)));
+    EXPECT_KERNEL("f32b0_f32b1_box");
+}
+END_TEST
+
 START_TEST(a_norm_keeps_its_range_and_blocks_take_tiles_in_turn)
 {
     start();
@@ -300,6 +333,8 @@ void add_tests(TCase *tests)
     ADD_ROWS(shifted_views_share_a_stage, stencils);
     ADD(a_halo_stops_at_the_ends_of_its_array);
     ADD_ROWS(a_reduction_of_an_awkward_shape, sums);
+    ADD(many_parts_of_a_sum_keep_its_error_bound);
+    ADD(neighbouring_arrays_are_not_shifted_views);
     ADD_TIMES(a_norm_keeps_its_range_and_blocks_take_tiles_in_turn, 2);
     ADD_ROWS(a_product_of_an_awkward_shape, products);
     ADD(seeded_products);

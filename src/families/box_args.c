@@ -15,7 +15,8 @@ enum {
 static kiln__divisor divisor(int64_t size)
 {
     const int shift = ceil_log2(size);
-    return (kiln__divisor){(unsigned)size, (unsigned)((UINT64_C(1) << (31 + shift)) / (uint64_t)size + 1), shift};
+    return (kiln__divisor){(unsigned)size, (unsigned)((UINT64_C(1) << (31 + shift)) / (uint64_t)max64(size, 1) + 1),
+                           shift};
 }
 
 /* The first byte of the stage's operands, and past their last. */

@@ -32,7 +32,7 @@ static int find_shift(const kiln__stage *stage, const kiln__layout *layout, int6
         const int k = stage->order[j];
         const int64_t stride = kiln__byte_stride(&layout->operand[stage->operand], k);
         const int64_t steps = (abs64(apart) + (stride - 1) / 2) / stride;
-        if (steps > layout->extent[k]) return 0; /* what lies between them may be no memory at all */
+        if (steps >= layout->extent[k]) return 0; /* what lies between them may be no memory at all */
         if (steps > MOST_HALO_STEPS && (j > 0 || steps * stride > MOST_HALO_BYTES)) return 0;
         shift[k] = (int)(apart < 0 ? -steps : steps);
         apart -= shift[k] * stride;

@@ -6,12 +6,13 @@
 #include <string.h>
 
 /* For each kind of work, in order of preference. The last takes any program. */
-static const kiln__family *const families[WORK_COUNT][2] = {
-    [WORK_MAP] = {&kiln__box_map_family, &kiln__map_family},
-    [WORK_TAKE] = {&kiln__map_family},
-    [WORK_REDUCE] = {&kiln__box_reduce_family, &kiln__reduce_family},
-    [WORK_COMPRESS] = {&kiln__compress_family},
-    [WORK_PRODUCT] = {&kiln__box_reduce_family, &kiln__gemv_family}};
+#define IN_ORDER(...) ((const kiln__family *const[]){__VA_ARGS__})
+static const kiln__family *const *const families[WORK_COUNT] = {
+    [WORK_MAP] = IN_ORDER(&kiln__box_map_family, &kiln__map_family),
+    [WORK_TAKE] = IN_ORDER(&kiln__map_family),
+    [WORK_REDUCE] = IN_ORDER(&kiln__box_reduce_family, &kiln__reduce_family),
+    [WORK_COMPRESS] = IN_ORDER(&kiln__compress_family),
+    [WORK_PRODUCT] = IN_ORDER(&kiln__box_reduce_family, &kiln__gemv_family)};
 
 void kiln__plan_program(kiln__plan *plan, const kiln__program *program, const kiln__planner *planner)
 {
