@@ -108,6 +108,29 @@ START_TEST(outside_a_comparison_a_scalar_is_a_plain_number)
 }
 END_TEST
 
+/* h is an f16 300, and c an f32 1000. As an f16, big = 1e5 is infinite, and near = 300.01 is 300. */
+static const struct {
+    const char *code;
+    number wanted;
+} beside_a_half[] = {{"float t = c; y = (h * t > big) + 10 * (big < h * t) + 100 * (t * -h < -big);", 111},
+                     {"y = (powf(h, 3) > big) + 10 * (big < (h) * (h) * 2) + 100 * ((float)h < near);", 111},
+                     {"y = (h == near) + 10 * (-near == -(h)) + 100 * (c > 0 && near == h ? 1 : 0);", 111},
+                     {"y = 1; if (c > 0) { const float h = c * c; y = h > big; }", 1}};
+
+START_TEST(only_a_bare_half_rounds_a_scalar_to_16_bits)
+{
+    kiln_expr *expr = NULL;
+    OK(kiln_expr_create(&(kiln_expr_desc){beside_a_half[_i].code, "h, big, near, c", "y"}, &expr));
+    new_arena();
+    const kiln_array h = VALUES(KILN_F16, 300), c = VALUES(KILN_F32, 1000), y = new_vector(KILN_F64, 1, 0);
+    upload_arena();
+    OK(kiln_apply(s, 1, &y, expr, KILN_ARRAYS(h, kiln_scalar(1e5), kiln_scalar(300.01), c)));
+    download_arena();
+    expect_close(y, 0, beside_a_half[_i].wanted, 0, beside_a_half[_i].code);
+    kiln_expr_destroy(expr);
+}
+END_TEST
+
 START_TEST(a_typed_scalar_promotes_as_an_array_does)
 {
     new_arena();
@@ -159,6 +182,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(a_comparison_agrees_with_kiln_compare_whatever_else_is_passed, compared);
     ADD(an_unrelated_scalar_changes_no_comparison_either);
     ADD_ROWS(outside_a_comparison_a_scalar_is_a_plain_number, uses);
+    ADD_ROWS(only_a_bare_half_rounds_a_scalar_to_16_bits, beside_a_half);
     ADD(a_typed_scalar_promotes_as_an_array_does);
     ADD(a_typed_scalar_is_read_back_or_refused);
 }

@@ -1,11 +1,11 @@
 #include "program/comparisons.h"
 
-#include "base/dtype.h"
 #include "program/tokens.h"
 
 #include <string.h>
 
 #define COMPARISONS "< > <= >= == != "
+#define ARITHMETIC "+ - * / "
 
 typedef struct {
     kiln__tokens tokens;
@@ -25,6 +25,7 @@ static const kiln__named_input *input_at(const scan *code, int i)
 
 static bool ends_value(const scan *code, int i)
 {
+    if (kiln__token_is(&code->tokens, i, "return else ")) return false;
     return kiln__token_is_word(&code->tokens, i) || kiln__token_is(&code->tokens, i, ") ] ");
 }
 
@@ -34,31 +35,54 @@ static bool only_groups(const scan *code, int i)
     return kiln__token_is(&code->tokens, i - 1, "> ") ? input_at(code, i - 2) != NULL : !ends_value(code, i - 1);
 }
 
-/* The promoted type of the arrays named on one side of a comparison, which runs from `i` in `direction`. */
-static kiln_dtype type_of_side(const scan *code, int i, int direction)
+/* The tokens on either side of a value. */
+typedef struct {
+    int left, right;
+} neighbours;
+
+/* Those of the name at `i`, past its signs and brackets. */
+static neighbours neighbours_of(const scan *code, int i)
 {
-    kiln_dtype promoted = KILN_BOOL;
-    for (int depth = 0; i >= 0 && i < code->tokens.count; i += direction) {
-        depth += direction * (kiln__token_is(&code->tokens, i, "( [ ") - kiln__token_is(&code->tokens, i, ") ] "));
-        if (depth < 0 || (depth == 0 && kiln__token_is(&code->tokens, i, COMPARISONS ", ; ? : = { } && || & | ^ ")))
-            break;
-        const kiln__named_input *input = input_at(code, i);
-        if (input && !input->is_weak) promoted = kiln__promote(promoted, input->dtype);
+    const kiln__tokens *tokens = &code->tokens;
+    for (int left = i - 1, right = i + 1;; left--) {
+        if (kiln__token_is(tokens, left, "( ") && kiln__token_is(tokens, right, ") ") && only_groups(code, left))
+            right++;
+        else if (!kiln__token_is(tokens, left, "- + ") || ends_value(code, left - 1))
+            return (neighbours){left, right};
     }
-    return promoted;
+}
+
+/* Whether the code gives an input's name to a variable of its own, anywhere. */
+static bool is_redeclared(const scan *code, const kiln__named_input *input)
+{
+    for (int i = 0; i < code->tokens.count; i++)
+        if (input_at(code, i) == input &&
+            (kiln__token_is(&code->tokens, i - 1, "float auto ") || kiln__token_is(&code->tokens, i + 1, "= ")))
+            return true;
+    return false;
+}
+
+/* How a float on one side of the comparison at `i` was stored. Only a bare name can have had 16 bits: whatever is
+ * computed from it has a float's range and precision. */
+static kiln_dtype stored_type(const scan *code, int i, int direction)
+{
+    int name = i + direction;
+    while (kiln__token_is(&code->tokens, name, direction > 0 ? "( - + " : ") ")) name += direction;
+    const kiln__named_input *input = input_at(code, name);
+    if (!input || input->is_weak || (input->dtype != KILN_F16 && input->dtype != KILN_BF16)) return KILN_F32;
+    const neighbours around = neighbours_of(code, name);
+    const bool is_bare = direction > 0
+                             ? around.left == i && !kiln__token_is(&code->tokens, around.right, ARITHMETIC)
+                             : around.right == i && !kiln__token_is(&code->tokens, around.left, ARITHMETIC ") ");
+    return is_bare && !is_redeclared(code, input) ? input->dtype : KILN_F32;
 }
 
 /* If the name at `i`, with its signs and brackets, is beside a comparison: how a float that it meets was stored. */
 static kiln_dtype compared_with(const scan *code, int i)
 {
     const kiln__tokens *tokens = &code->tokens;
-    int left = i - 1, right = i + 1;
-    for (;; left--) {
-        if (kiln__token_is(tokens, left, "( ") && kiln__token_is(tokens, right, ") ") && only_groups(code, left))
-            right++;
-        else if (!kiln__token_is(tokens, left, "- + ") || ends_value(code, left - 1))
-            break;
-    }
+    const neighbours around = neighbours_of(code, i);
+    const int left = around.left, right = around.right;
     const bool declared = kiln__token_is(tokens, right, "= { ( ");
     const bool unevaluated =
         kiln__token_is(tokens, left, "sizeof ") || (kiln__token_is(tokens, left, "& ") && !ends_value(code, left - 1));
@@ -66,8 +90,7 @@ static kiln_dtype compared_with(const scan *code, int i)
     const bool on_left = kiln__token_is(tokens, right, "< > <= >= ") ||
                          (kiln__token_is(tokens, right, COMPARISONS) && !kiln__token_is(tokens, left, COMPARISONS));
     if (declared || unevaluated || (!on_left && !kiln__token_is(tokens, left, COMPARISONS))) return 0;
-    const kiln_dtype other = on_left ? type_of_side(code, right + 1, 1) : type_of_side(code, left - 1, -1);
-    return other == KILN_F16 || other == KILN_BF16 ? other : KILN_F32;
+    return on_left ? stored_type(code, right, 1) : stored_type(code, left, -1);
 }
 
 void kiln__wrap_comparisons(kiln__text *out, const char *code, int count, const kiln__named_input *inputs)
