@@ -86,6 +86,8 @@ static const struct {
             {"y = twice(w) + twice(x <= w ? 1 : 0);", 2.14},
             {"y = (x == w ? w : n) + min(w, 1.0) + sizeof w + (sizeof w < 9);", 9.14},
             {"y = (-x == -w) + 10 * (-(w) < x) + 100 * (1 - w < x);", 11},
+            {"float t = x; y = ((x) > (w)) + 10 * (t > (w)) + 100 * (n < 9 && x * 1 > (w)) + ((x) >= (w));", 1},
+            {"y = (static_cast<double>(w) < x) + 10 * (twice<decltype(w + n)>(w) < 2 * x);", 11},
             {"y = n / (w < 1 ? 2 : 3) + n / w;", 103},
             {"y = kiln::cast<int>(w) < n && fabs(w) > 0 && &w != nullptr;", 1},
             {"y = x == w; { const double w = 0.07; y += 10 * (x == w); } for (int w = 0; w < 2; w++) y += 100;", 201},

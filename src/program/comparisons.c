@@ -29,10 +29,25 @@ static bool ends_value(const scan *code, int i)
     return kiln__token_is_word(&code->tokens, i) || kiln__token_is(&code->tokens, i, ") ] ");
 }
 
-/* Whether the bracket at `i` only groups. After a `>` it may hold a template's arguments instead. */
+/* Whether the `>` at `i` has a `<` to match, which follows a name that could be a template's. */
+static bool ends_template_arguments(const scan *code, int i)
+{
+    const kiln__tokens *tokens = &code->tokens;
+    for (int depth = 0; --i > 0;) {
+        depth += kiln__token_is(tokens, i, ") ] ") - kiln__token_is(tokens, i, "( [ ");
+        if (depth < 0 || (depth == 0 && kiln__token_is(tokens, i, "; ? : = { } && || "))) break;
+        if (depth == 0 && kiln__token_is(tokens, i, "< ") && kiln__token_is_word(tokens, i - 1) &&
+            !input_at(code, i - 1))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the bracket at `i` only groups, and is not that of a call or a cast. */
 static bool only_groups(const scan *code, int i)
 {
-    return kiln__token_is(&code->tokens, i - 1, "> ") ? input_at(code, i - 2) != NULL : !ends_value(code, i - 1);
+    return kiln__token_is(&code->tokens, i - 1, "> ") ? !ends_template_arguments(code, i - 1)
+                                                      : !ends_value(code, i - 1);
 }
 
 /* The tokens on either side of a value. */
