@@ -1,5 +1,6 @@
 /* Weak and typed scalars, in built-in operations and in expressions. */
 #include "arrays.h"
+#include "workload.h"
 
 static const kiln_dtype floats[] = {KILN_BF16, KILN_F16, KILN_F32, KILN_F64};
 
@@ -110,6 +111,77 @@ START_TEST(outside_a_comparison_a_scalar_is_a_plain_number)
 }
 END_TEST
 
+/* Each gives 1, and does not compile where w is wrapped for its comparison. */
+static const char *const only_plain[] = {
+    "const auto above = [w](double v) { return v > w; }; y = above(x);",
+    "int count = 0; for (int w = 0; 3 > w++;) count++; y = count == 3;", "y = Box<double>{x} > w;",
+    "{ constexpr int w = 2; static_assert(w > 1 && sizeof(Flag<w == 2>) == 2); } y = 1;",
+    "const auto above = [w](double v) { return v > w; }; y = above(x) * (FLT_DIG == 6);"};
+
+static double apply_beside_an_integer(kiln_context *context, const char *code)
+{
+    static const char preamble[] = "template <class T> struct Box { T v; };\n"
+                                   "template <class T> __device__ bool operator>(Box<T> a, T b) { return a.v > b; }\n"
+                                   "template <bool B> struct Flag { char bytes[1 + B]; };";
+    kiln_stream *stream = kiln_default_stream(context);
+    kiln_expr *expr = NULL;
+    double *y = NULL, value = 0;
+    OK(kiln_expr_create(&(kiln_expr_desc){code, "x, w, n", "y", .preamble = preamble}, &expr));
+    OK(KILN_MALLOC(stream, 1, &y));
+    OK(kiln_apply(
+        stream, KILN_ARRAYS(kiln_vector(y, KILN_F64, 1)), expr,
+        KILN_ARRAYS(kiln_typed(kiln_scalar(0.07), KILN_F32), kiln_scalar(0.07), kiln_typed(kiln_int(7), KILN_I32))));
+    OK(kiln_download(stream, &value, y, sizeof value));
+    OK(kiln_free(stream, y));
+    kiln_expr_destroy(expr);
+    return value;
+}
+
+START_TEST(text_that_needs_a_plain_number_gets_one_and_is_cached)
+{
+    for (int call = 0; call < 2; call++) {
+        const uint64_t before = kernels_fetched();
+        ck_assert(apply_beside_an_integer(ctx, only_plain[_i]) == 1);
+        ck_assert_uint_eq(kernels_fetched() - before, call == 0);
+    }
+    kiln_context *later = OPEN(0);
+    ck_assert(apply_beside_an_integer(later, only_plain[_i]) == 1);
+    ck_assert(stats_of(later).disk_hits == 1 && stats_of(later).misses == 0);
+    kiln_close(later);
+}
+END_TEST
+
+int child_main(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    ctx = OPEN(0);
+    const double value = apply_beside_an_integer(ctx, only_plain[0]);
+    kiln_close(ctx);
+    return value != 1;
+}
+
+START_TEST(text_that_needs_a_plain_number_is_bundled)
+{
+    char bundle[PATH_MAX + 16];
+    kiln_device_info device;
+    char archs[16];
+    OK(kiln_get_device_info(ctx, &device));
+    snprintf(archs, sizeof archs, on_gpu ? "%d" : "sim,90", device.capability);
+    snprintf(bundle, sizeof bundle, "KILN_BUNDLE=%s", scratch_path("plain.bundle"));
+    RUNS(built("kiln"), "bundle", "--output", scratch_path("plain.bundle"), "--arch", archs, "--", "self", "run");
+    RUNS(bundle, "KILN_NVRTC=none", "KILN_CACHE_DIR=/proc/nowhere", "self", "run");
+}
+END_TEST
+
+START_TEST(a_mistake_is_shown_in_the_users_own_text)
+{
+    new_arena();
+    const kiln_array x = VALUES(KILN_F32, 1), n = VALUES(KILN_I32, 7);
+    FAILS(KILN_MAP(s, x, "a > b && absent(c)", x, kiln_scalar(0.07), n), KILN_ERR_COMPILE, "absent");
+    ck_assert(!strstr(kiln_last_error(), "kiln::compared"));
+}
+END_TEST
+
 /* h is an f16 300, and c an f32 1000. As an f16, big = 1e5 is infinite, and near = 300.01 is 300. */
 static const struct {
     const char *code;
@@ -184,6 +256,9 @@ void add_tests(TCase *tests)
     ADD_ROWS(a_comparison_agrees_with_kiln_compare_whatever_else_is_passed, compared);
     ADD(an_unrelated_scalar_changes_no_comparison_either);
     ADD_ROWS(outside_a_comparison_a_scalar_is_a_plain_number, uses);
+    ADD_ROWS(text_that_needs_a_plain_number_gets_one_and_is_cached, only_plain);
+    ADD(text_that_needs_a_plain_number_is_bundled);
+    ADD(a_mistake_is_shown_in_the_users_own_text);
     ADD_ROWS(only_a_bare_half_rounds_a_scalar_to_16_bits, beside_a_half);
     ADD(a_typed_scalar_promotes_as_an_array_does);
     ADD(a_typed_scalar_is_read_back_or_refused);

@@ -180,14 +180,24 @@ static nvrtcResult try_once(const compile_job *job)
     return result;
 }
 
-static void *run_job(void *argument)
+/* Tries for as long as each failure tells of an option that would help. */
+static void try_with(compile_job *job, const char *options)
 {
-    compile_job *job = argument;
+    kiln__text_format(&job->added_options, "%s", options);
     do job->result = try_once(job);
     while (job->result == NVRTC_ERROR_COMPILATION &&
            kiln__add_lacking_options(kiln__part_text(job->entry, PART_LOG), &job->added_options));
     if (job->added_options.failed) job->result = NVRTC_ERROR_OUT_OF_MEMORY;
     kiln__text_free(&job->added_options);
+}
+
+static void *run_job(void *argument)
+{
+    compile_job *job = argument;
+    try_with(job, "");
+    if (job->result == NVRTC_ERROR_COMPILATION && !kiln__is_user_kernel(job->entry) &&
+        strstr(kiln__part_text(job->entry, PART_SOURCE), KILN_FALLBACK))
+        try_with(job, "-D" KILN_FALLBACK "\n");
     return NULL;
 }
 

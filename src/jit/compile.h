@@ -4,6 +4,10 @@
 #include "cuda/nvrtc.h"
 #include "jit/entry.h"
 
+/* A built-in kernel whose source names this macro, and does not compile, is tried again with it defined. The entry's
+ * inputs stay as they are, so caches and bundles keep the outcome. */
+#define KILN_FALLBACK "KILN_USE_FALLBACK"
+
 typedef struct {
     int arch;   /* 0 if this NVRTC cannot serve the GPU */
     bool cubin; /* or else only PTX, for the driver to compile */

@@ -1,8 +1,11 @@
 #include "program/expression_source.h"
 
+#include "jit/compile.h"
 #include "jit/source.h"
 #include "program/comparisons.h"
 #include "program/tokens.h"
+
+#include <string.h>
 
 const char *kiln__register_type(kiln_dtype t)
 {
@@ -52,6 +55,25 @@ static int write_parameters(kiln__text *out, const kiln__program *program, int i
     return count;
 }
 
+/* Some text takes only a plain number where it compares: a lambda that captures the scalar by name, or an operator
+ * that is a template. So the code as it was given is the fallback for the wrapped one. */
+static void write_code(kiln__text *out, const kiln_expr *expr, int count, const kiln__named_input *inputs)
+{
+    const char *plain = expr->text[TEXT_CODE], *ending = expr->outputs ? "; }" : "); }";
+    kiln__text wrapped = {0};
+    kiln__wrap_comparisons(&wrapped, plain, count, inputs);
+    const bool differs = strcmp(kiln__string(&wrapped), plain) != 0;
+    if (differs) {
+        kiln__text_format(out, "\n#ifndef " KILN_FALLBACK);
+        write_user_text(out, "expression", kiln__string(&wrapped), ending);
+        kiln__text_format(out, "#else");
+    }
+    write_user_text(out, "expression", plain, ending);
+    if (differs) kiln__text_format(out, "#endif\n");
+    out->failed |= wrapped.failed;
+    kiln__text_free(&wrapped);
+}
+
 static void write_expression(kiln__text *out, const kiln__program *program, int index)
 {
     const kiln_expr *expr = program->expr[index];
@@ -67,12 +89,8 @@ static void write_expression(kiln__text *out, const kiln__program *program, int 
                               kiln__register_type(inputs[k].dtype), length, inputs[k].name.data, k, k, length,
                               inputs[k].name.data);
     }
-    kiln__text code = {0};
-    kiln__wrap_comparisons(&code, expr->text[TEXT_CODE], count, inputs);
     kiln__text_format(out, "%s", expr->outputs ? "" : " return (");
-    write_user_text(out, "expression", kiln__string(&code), expr->outputs ? "; }" : "); }");
-    out->failed |= code.failed;
-    kiln__text_free(&code);
+    write_code(out, expr, count, inputs);
 }
 
 static void write_combiner(kiln__text *out, const kiln_expr *expr, kiln_dtype t)
