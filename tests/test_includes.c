@@ -39,6 +39,10 @@ static const struct {
      "c/v_2.h"},
     {"/* first */ # /* then */ inc\\\nlude \\\n \"v.h\" // last", "a/v.h"},
     {"const char *const text = R\"(\" /*)\";\nconst int n = 1'000;\n%:include \"v.h\"", "a/v.h"},
+    {STRINGS "#define ALL(words...) STRING(words)\n#include ALL(v.h)", "a/v.h"},
+    {STRINGS "#ifdef NEVER\n#define v other\n#endif\n#include STRING(v.h)", "a/v.h"},
+    {"#ifdef AGAIN\n#include \"v.h\"\n#define k unused\n#else\n#define AGAIN\n#include __FILE__\n#undef k\n#endif",
+     "a/v.h"},
     {"#define HAS(x) __has_include(x)\n#define H \"v.h\"\n" IF_THERE("HAS(H) && !HAS(<w.h>)"), "a/v.h"}};
 
 START_TEST(an_edited_header_is_never_served_stale)
@@ -59,6 +63,81 @@ START_TEST(an_edited_header_is_never_served_stale)
     EXPECT_OUTPUT("0f40000000");
     free((void *)desc.path);
     free((void *)desc.include_paths[0]);
+}
+END_TEST
+
+/* Each reads v900.h for sm_90, by its whole path or beside the source. */
+static const struct {
+    const char *start;
+    bool is_absolute;
+} by_arch[] = {{"#include NAME", false},
+               {"#include NAME", true},
+               {"#if __has_include(NAME)\n#include NAME\n#else\n#define V 9\n#endif", false}};
+
+static void write_named(const char *start, bool is_absolute, const char *macro)
+{
+    char text[PATH_MAX + 256];
+    snprintf(text, sizeof text,
+             STRINGS "#define JOIN(a, b) a##b\n#define WITH(a, b) JOIN(a, b)\n#define NAME STRING(%sWITH(v, %s).h)\n%s",
+             is_absolute ? scratch_path("") : "", macro, start);
+    write_kernel("k.cu", text);
+}
+
+START_TEST(a_name_made_from_the_architecture_is_in_the_key)
+{
+    write_named(by_arch[_i].start, by_arch[_i].is_absolute, "__CUDA_ARCH__");
+    for (int run = 0; run < 3; run++) {
+        set_value("v900.h", run ? 2 : 1);
+        RUNS("KILN_LOG=1", built("kiln"), "ptx", scratch_path("k.cu"), "--name", "k");
+        EXPECT_OUTPUT(run ? "0f40000000" : "0f3F800000");
+    }
+    EXPECT_OUTPUT("read k from");
+}
+END_TEST
+
+START_TEST(a_name_that_only_the_compiler_can_make_is_read_afresh)
+{
+    write_named(by_arch[_i].start, by_arch[_i].is_absolute, _i ? "__cplusplus" : "CHAR_BIT");
+    write_text(scratch_path("main.cu"), "#include <limits.h>\n#include \"k.cu\"");
+    write_text(scratch_path(_i ? "v201703L.h" : "v8.h"), "#include \"kiln.cuh\"\n#include <v.h>");
+    const kiln_kernel_desc desc = {"k", .path = strdup(scratch_path("main.cu")),
+                                   .include_paths = LIST(strdup(scratch_path("b")))};
+    char arch[16];
+    snprintf(arch, sizeof arch, on_gpu ? "%d" : "sim", ctx->device.capability);
+    for (int value = 1; value <= 2; value++) {
+        set_value("b/v.h", value);
+        OK(run_adding(ctx, &desc, value));
+        RUNS(built("kiln"), "ptx", desc.path, "--name", "k", "-I", desc.include_paths[0]);
+        EXPECT_OUTPUT(value == 1 ? "0f3F800000" : "0f40000000");
+    }
+    RUNS(built("kiln"), "bundle", "--output", scratch_path("k.bundle"), "--arch", arch, desc.path, "--name", "k", "-I",
+         desc.include_paths[0]);
+    kiln_context *bare = OPEN(.bundle = scratch_path("k.bundle"), .nvrtc = "none");
+    kiln_context *able = OPEN(.bundle = scratch_path("k.bundle"));
+    OK(run_adding(bare, &desc, 2));
+    set_value("b/v.h", 3);
+    OK(run_adding(able, &desc, 3));
+    kiln_close(bare);
+    kiln_close(able);
+    free((void *)desc.path);
+    free((void *)desc.include_paths[0]);
+}
+END_TEST
+
+static const char *const beyond_the_scan[] = {
+    "#define T(x) x x x x x x x x\n#if 0\n#include T(T(T(T(T(T(T(T(T(a)))))))))\n#endif\n#include \"v.h\"",
+    "#define THIRD(a, b, c, ...) c\n#define PICK(a, ...) THIRD(a, ##__VA_ARGS__, \"w.h\", \"v.h\", 0)\n#include "
+    "PICK(0)"};
+
+START_TEST(macros_that_the_scan_cannot_expand_are_left_to_the_compiler)
+{
+    write_kernel("k.cu", beyond_the_scan[_i]);
+    set_value("v.h", 1);
+    const kiln_kernel_desc desc = {"k", .path = scratch_path("k.cu")};
+    const uint64_t before = stats_of(ctx).misses;
+    OK(run_adding(ctx, &desc, 1));
+    OK(run_adding(ctx, &desc, 1));
+    ck_assert_uint_eq(stats_of(ctx).misses, before + 2);
 }
 END_TEST
 
@@ -86,9 +165,10 @@ START_TEST(the_working_folder_comes_last_and_is_in_the_key)
     const kiln_status first = run_adding(ctx, &desc, 1);
     set_value("v.h", 2);
     const kiln_status edited = run_adding(ctx, &desc, 2);
+    const kiln_status next = run_adding(ctx, &(kiln_kernel_desc){"k", "#include_next \"v.h\"" KERNEL}, 2);
     desc.include_paths = LIST("b");
     const kiln_status in_folder = run_adding(ctx, &desc, 3);
-    ck_assert(chdir(before) == 0 && first == KILN_OK && edited == KILN_OK && in_folder == KILN_OK);
+    ck_assert(chdir(before) == 0 && first == KILN_OK && edited == KILN_OK && next == KILN_OK && in_folder == KILN_OK);
 }
 END_TEST
 
@@ -131,10 +211,6 @@ START_TEST(what_cannot_be_keyed_is_refused_with_its_remedy)
     FAILS(run_adding(ctx, &(kiln_kernel_desc){"k", .path = scratch_path("k.cu")}, 1), KILN_ERR_COMPILE, "write it out");
     write_kernel("k.cu", "#define H \"v.h\"\n#include H\n#if __has_include(<v.h>)\n#endif");
     REFUSED(run_adding(ctx, &(kiln_kernel_desc){"k", .path = scratch_path("k.cu")}, 1), "write it out");
-    REFUSED(run_adding(ctx,
-                       &(kiln_kernel_desc){"k", "#define T(x) x x x x x x x x\n#include T(T(T(T(T(T(T(T(T(a)))))))))"},
-                       1),
-            "write the file's name out");
 }
 END_TEST
 
@@ -251,6 +327,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_ROWS(an_edited_header_is_never_served_stale, forms);
+    ADD_ROWS(a_name_made_from_the_architecture_is_in_the_key, by_arch);
+    ADD_ROWS(a_name_that_only_the_compiler_can_make_is_read_afresh, by_arch);
+    ADD_ROWS(macros_that_the_scan_cannot_expand_are_left_to_the_compiler, beyond_the_scan);
     ADD(has_include_sees_every_place);
     ADD(the_working_folder_comes_last_and_is_in_the_key);
     ADD(a_name_that_climbs_out_of_the_toolkit_is_in_the_key);

@@ -121,6 +121,8 @@ static void list_options(const compile_job *job, compile_input *input)
     kiln__text *lines = &input->option_text;
     kiln__text_format(lines, "-arch=%s\n", kiln__part_text(job->entry, PART_TARGET));
     if (*job->toolkit) kiln__text_format(lines, "-I%s\n-I%s" KILN_CCCL_FOLDER "\n", job->toolkit, job->toolkit);
+    const kiln__span folders = kiln__searched_folders(job->entry);
+    kiln__text_add(lines, folders.data, folders.length);
     kiln__text_format(lines, "%s%s", kiln__part_text(job->entry, PART_OPTIONS), kiln__string(&job->added_options));
     for (int i = 0; i < KILN_COUNT_OF(common_options); i++) KILN_APPEND(options, common_options[i]);
     const int version = job->nvrtc->major * 100 + job->nvrtc->minor;

@@ -65,6 +65,14 @@ bool kiln__is_user_kernel(const kiln__entry *entry)
     return kiln__next_section(&recipe, &name, &body) && kiln__span_is(name, KILN_USER_RECIPE);
 }
 
+kiln__span kiln__searched_folders(const kiln__entry *entry)
+{
+    for (kiln__span rest = kiln__span_of(&entry->part[PART_SOURCE]), name, body;
+         kiln__next_section(&rest, &name, &body);)
+        if (kiln__span_is(name, KILN_FOLDERS_SECTION)) return body;
+    return (kiln__span){"", 0};
+}
+
 char *kiln__take_name(char **rest)
 {
     char *name = *rest, *end = strstr(name, KILN_NAME_SEPARATOR);

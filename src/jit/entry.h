@@ -26,6 +26,8 @@ typedef struct {
 
 /* The first section of a recipe for a user's kernel. */
 #define KILN_USER_RECIPE "own"
+/* A section of a source whose includes could not all be gathered: -I options, a line each. */
+#define KILN_FOLDERS_SECTION "/folders"
 /* Between the names of a module, and between their symbols. No name expression can hold it. */
 #define KILN_NAME_SEPARATOR "; "
 
@@ -50,6 +52,8 @@ bool kiln__entry_suits(const kiln__entry *entry, int capability);
 /* 13 if NVRTC 13.0 compiled it. */
 int kiln__entry_cuda_major(const kiln__entry *entry);
 bool kiln__is_user_kernel(const kiln__entry *entry);
+/* That section of its source. Unless it is empty, the compiler may read files that the entry's hash does not cover. */
+kiln__span kiln__searched_folders(const kiln__entry *entry);
 
 /* Takes the first off a writable list of names or symbols, and ends it with a NUL. After the last, `*rest` is NULL. */
 char *kiln__take_name(char **rest);

@@ -157,7 +157,8 @@ static bool read_from_cache(kiln__jit *jit, const char *key, const char *path, k
 static kiln_status from_cache_or_compiler(kiln__jit *jit, int capability, kiln__entry *entry, char path[PATH_MAX])
 {
     char key[KILN_HASH_DIGITS + 1];
-    const bool cached = jit->cache.max_bytes > 0 && jit->missing.status == KILN_OK;
+    const bool is_keyed = !kiln__searched_folders(entry).length;
+    const bool cached = is_keyed && jit->cache.max_bytes > 0 && jit->missing.status == KILN_OK;
     if (cached) {
         make_key(jit, capability, entry, key);
         kiln__cache_path(&jit->cache, key, path);
@@ -169,8 +170,9 @@ static kiln_status from_cache_or_compiler(kiln__jit *jit, int capability, kiln__
     KILN_TRY(KILN_IN_RANGE("kiln: compile", kiln__compile(&jit->nvrtc, jit->toolkit, capability, entry)));
     const double ms = (double)(kiln__now_ns() - start) / 1e6;
     count(jit, &jit->stats.misses, ms);
-    kiln__log(&jit->logger, KILN_LOG_COMPILES, "compiled %s for %s in %.0f ms", kiln__part_text(entry, PART_NAME),
-              kiln__part_text(entry, PART_TARGET), ms);
+    kiln__log(&jit->logger, KILN_LOG_COMPILES, "compiled %s for %s in %.0f ms%s", kiln__part_text(entry, PART_NAME),
+              kiln__part_text(entry, PART_TARGET), ms,
+              is_keyed ? "" : "; to have it cached, write out the names that macros make for its includes");
 
     if (cached && !kiln__cache_write(&jit->cache, key, entry)) {
         cache_trouble(jit, "write", path, strerror(errno));
@@ -179,8 +181,9 @@ static kiln_status from_cache_or_compiler(kiln__jit *jit, int capability, kiln__
     return KILN_OK;
 }
 
-/* As a last resort, PTX will do, and so will the user's kernel with an older kiln's headers. One of kiln's that has
- * changed since would get arguments that it does not expect. Afterwards `match->entry` is good only as a flag. */
+/* As a last resort, PTX will do, and so will the user's kernel with an older kiln's headers, or with includes that
+ * cannot be compared. One of kiln's that has changed since would get arguments that it does not expect. Afterwards
+ * `match->entry` is good only as a flag. */
 static bool take_from_bundle(kiln__jit *jit, int capability, bool last_resort, kiln__entry *entry, kiln__match *match)
 {
     pthread_mutex_lock(&jit->lock);
@@ -202,7 +205,8 @@ static kiln_status find_anywhere(kiln__jit *jit, int capability, kiln__entry *en
     kiln__match match;
     *path = '\0';
     KILN_TRY(kiln__entry_status(entry));
-    if (take_from_bundle(jit, capability, false, entry, &match)) return kiln__entry_status(entry);
+    if (!kiln__searched_folders(entry).length && take_from_bundle(jit, capability, false, entry, &match))
+        return kiln__entry_status(entry);
     const kiln_status status = from_cache_or_compiler(jit, capability, entry, path);
     /* The headers that the user's kernel was bundled with need not be on this machine. */
     const bool lacks_files = status == KILN_ERR_COMPILE && kiln__log_lacks_file(kiln__part_text(entry, PART_LOG));

@@ -2,22 +2,43 @@
 
 #include "jit/directives.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { MAX_DEPTH = 64, MAX_CHOICES = 64, MAX_ARGUMENTS = 64, MAX_WORK = 1 << 22 };
+
+enum { OLDEST_ARCH = 500, NEWEST_ARCH = 1990 }; /* as __CUDA_ARCH__ counts, with room for GPUs to come */
+
+/* Adds the definition that the two make, one after the other. */
+static void define(kiln__macros *macros, const char *start, const char *rest)
+{
+    kiln__text line = {0};
+    kiln__text_format(&line, "%s%s", start, rest);
+    const char *at = kiln__string(&line);
+    macros->failed |= line.failed;
+    KILN_APPEND(macros, (kiln__macro){line.data, kiln__take_token(&at), false});
+    if (macros->failed) kiln__text_free(&line);
+}
+
+void kiln__add_architectures(kiln__macros *macros)
+{
+    for (int arch = OLDEST_ARCH; arch <= NEWEST_ARCH; arch += 10) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", arch);
+        define(macros, "__CUDA_ARCH__ ", number);
+    }
+}
 
 void kiln__add_macros(kiln__macros *macros, const char *source)
 {
     kiln__text line = {0};
     for (kiln__span directive; kiln__next_directive(&source, &directive);) {
         kiln__flatten_directive(&line, directive);
+        if (line.failed) break;
         const char *at = kiln__string(&line);
-        if (line.failed || !kiln__span_is(kiln__take_token(&at), "define")) continue;
-        char *copy = strdup(at);
-        at = copy;
-        macros->failed |= !copy;
-        KILN_APPEND(macros, (kiln__macro){copy, kiln__take_token(&at), false});
-        if (macros->failed) free(copy);
+        const kiln__span word = kiln__take_token(&at);
+        if (kiln__span_is(word, "define")) define(macros, "", at);
+        if (kiln__span_is(word, "line") && strchr(at, '"')) define(macros, "__FILE__ ", strchr(at, '"'));
     }
     macros->failed |= line.failed;
     kiln__text_free(&line);
@@ -80,6 +101,7 @@ typedef struct {
     int choice_count, depth;
     int active[MAX_DEPTH]; /* no macro expands within itself */
     size_t work;           /* past MAX_WORK, it has given up */
+    bool all_defined;      /* no choice on this way has left a name as it is */
 } expansion;
 
 static const kiln__macro *choose(expansion *e, kiln__span name, int *first)
@@ -87,15 +109,21 @@ static const kiln__macro *choose(expansion *e, kiln__span name, int *first)
     const int count = find(e->macros, name, first);
     for (int i = 0; i < e->depth; i++)
         if (e->active[i] == *first) return NULL;
-    if (count <= 1) return count ? &e->macros->item[*first] : NULL;
+    if (!count) return NULL;
+    /* One with no parameters may also be undefined here, and then its name can be a part of a file's. */
+    const kiln__span defined = e->macros->item[*first].name;
+    const int ways = count + (defined.data[defined.length] != '(');
+    if (ways == 1) return &e->macros->item[*first];
     int i = 0;
     while (i < e->choice_count && e->choices[i].first != *first) i++;
     if (i == MAX_CHOICES) {
         e->work = MAX_WORK;
         return NULL;
     }
-    if (i == e->choice_count) e->choices[e->choice_count++] = (__typeof__(*e->choices)){*first, 0, count};
-    return &e->macros->item[*first + e->choices[i].taken];
+    if (i == e->choice_count) e->choices[e->choice_count++] = (__typeof__(*e->choices)){*first, 0, ways};
+    const bool is_defined = e->choices[i].taken < count;
+    e->all_defined &= is_defined;
+    return is_defined ? &e->macros->item[*first + e->choices[i].taken] : NULL;
 }
 
 typedef struct {
@@ -126,6 +154,19 @@ static bool take_arguments(const char **at, int most, arguments *list)
     return true;
 }
 
+static bool is_variadic(kiln__span parameter)
+{
+    return parameter.length && parameter.data[parameter.length - 1] == '.';
+}
+
+/* What the body calls it. GNU C lets `...` follow a name. */
+static kiln__span name_of(kiln__span parameter)
+{
+    static const char unnamed[] = "__VA_ARGS__";
+    if (!is_variadic(parameter)) return parameter;
+    return *parameter.data == '.' ? (kiln__span){unnamed, sizeof unnamed - 1} : kiln__take_token(&parameter.data);
+}
+
 static void expand(expansion *e, kiln__span text, kiln__text *out);
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -140,10 +181,11 @@ static void substitute(expansion *e, const char *body, const arguments *names, c
         if (kiln__span_is(token, "##")) continue;
         if (before.length && !pasted && !quoted) kiln__text_add(out, " ", token.data > blanks);
         if (kiln__span_is(token, "#")) continue;
-        const kiln__span name = kiln__span_is(token, "__VA_ARGS__") ? (kiln__span){"...", 3} : token;
         int i = 0;
-        while (i < names->count && compare_names(names->item[i], name) != 0) i++;
+        while (i < names->count && compare_names(name_of(names->item[i]), token) != 0) i++;
         const kiln__span value = i < names->count ? values->item[i] : token;
+        /* Compilers differ on whether that takes the comma before it away. */
+        if (pasted && !value.length && is_variadic(names->item[i])) e->work = MAX_WORK;
         kiln__text_add(out, "\"", quoted);
         if (i == names->count || pasted || quoted || kiln__span_is(kiln__take_token(&ahead), "##"))
             kiln__text_add(out, value.data, value.length);
@@ -189,14 +231,15 @@ static void expand(expansion *e, kiln__span text, kiln__text *out)
     }
 }
 
-bool kiln__expand_line(kiln__macros *macros, const char *line, void (*visit)(void *user, const char *line), void *user)
+bool kiln__expand_line(kiln__macros *macros, const char *line, kiln__expansion_visitor visit, void *user)
 {
     expansion e = {.macros = macros};
     do {
         kiln__text out = {0};
+        e.all_defined = true;
         expand(&e, (kiln__span){line, strlen(line)}, &out);
         macros->failed |= out.failed;
-        if (e.work < MAX_WORK && !out.failed) visit(user, kiln__string(&out));
+        if (e.work < MAX_WORK && !out.failed) visit(user, kiln__string(&out), e.all_defined);
         kiln__text_free(&out);
         while (e.choice_count && ++e.choices[e.choice_count - 1].taken == e.choices[e.choice_count - 1].count)
             e.choice_count--;

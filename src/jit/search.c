@@ -104,5 +104,6 @@ bool kiln__find_include(const kiln__search *search, const kiln__file *from, cons
         return !is_toolkits_own(search->toolkit, name, file);
     if (in_memory(kiln__templates, name, file)) return true;
     if (in_toolkit(search->toolkit, name, file, paths)) return may_leave_folder(name);
-    return *include->name.data == '"' && !include->skips_own && on_disk("", 0, "", name, file, paths);
+    return *include->name.data == '"' && on_disk("", 0, "", name, file, paths) &&
+           !(include->skips_own && strcmp(file->path, from->path) == 0);
 }

@@ -1,8 +1,10 @@
 #include "jit/source.h"
 
 #include "base/file.h"
+#include "jit/entry.h"
 #include "jit/macros.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,8 +32,10 @@ typedef struct {
     KILN_LIST_OF(alias) aliases;
     int read_count, user_count;
     size_t bytes;
-    kiln__file from; /* the file whose includes are being followed */
-    bool by_macros;  /* macros decide some file's name */
+    kiln__file from;    /* the file whose includes are being followed */
+    bool by_macros;     /* macros decide some file's name */
+    const char *line;   /* the directive whose macros are being expanded */
+    kiln__text folders; /* -I options, if only the compiler can tell what some name is */
 } gathering;
 
 static kiln_status too_large(const char *what)
@@ -124,14 +128,57 @@ static void add_alias(gathering *g, kiln__span name, int file)
     if (g->aliases.failed) free(copy);
 }
 
-static void alias_includes(void *user, const char *line)
+static void add_folder(gathering *g, const char *path, size_t length)
 {
+    char given[PATH_MAX], folder[PATH_MAX], option[PATH_MAX + 4];
+    snprintf(given, sizeof given, "%.*s", (int)length, path);
+    if (!realpath(length ? given : ".", folder) || strchr(folder, '\n')) return;
+    snprintf(option, sizeof option, "-I%s\n", folder);
+    if (!strstr(kiln__string(&g->folders), option)) kiln__text_format(&g->folders, "%s", option);
+}
+
+/* Has the compiler search where an include in `g->from` would. */
+static void leave_to_compiler(gathering *g)
+{
+    const char *path = g->from.reached, *slash = path ? strrchr(path, '/') : NULL;
+    kiln__text_add(&g->folders, "\n", !g->folders.length); /* it counts even if none of the folders exists */
+    if (path) add_folder(g, path, slash ? (size_t)(slash + 1 - path) : 0);
+    for (const char *const *folder = g->search->folders; folder && *folder; folder++)
+        add_folder(g, *folder, strlen(*folder));
+    add_folder(g, "", 0);
+}
+
+/* Whether an expanded name may still hold a macro that no gathered file defines. The compiler's start with two
+ * underscores, and those of the toolkit's and the standard headers are LIKE_THIS. */
+static bool may_hold_macro(kiln__span name, bool names_a_file)
+{
+    for (const char *at = name.data + 1; at + 1 < name.data + name.length; at++) {
+        if (*at != '_') continue;
+        if (at[-1] == '_' && isalpha((unsigned char)at[1])) return true;
+        if (!names_a_file && isupper((unsigned char)at[-1]) && isupper((unsigned char)at[1])) return true;
+    }
+    return false;
+}
+
+/* Whether the compiler may make another name of it. `rest` follows the name, or stands in its place. */
+static bool is_in_doubt(const gathering *g, kiln__span name, const char *rest, bool names_a_file)
+{
+    if (name.length)
+        return !memmem(g->line, strlen(g->line), name.data, name.length) && may_hold_macro(name, names_a_file);
+    /* A plain word is the macro of an optional header that nobody gave. */
+    const kiln__span word = kiln__take_token(&rest), next = kiln__take_token(&rest);
+    return (word.length && may_hold_macro(word, true)) || (next.length && !kiln__span_is(next, ")"));
+}
+
+static void alias_includes(void *user, const char *line, bool all_defined)
+{
+    gathering *g = user;
     kiln__include include;
     for (const char *at = line; kiln__next_include(line, &at, &include);) {
-        if (!include.name.length) continue;
-        const int index = follow(user, &include);
-        if (index || *include.keyword.data == '_')
-            add_alias(user, (kiln__span){include.name.data + 1, include.name.length - 2}, index);
+        const int index = include.name.length ? follow(g, &include) : 0;
+        if (index || (include.name.length && *include.keyword.data == '_'))
+            add_alias(g, (kiln__span){include.name.data + 1, include.name.length - 2}, index);
+        if (all_defined && is_in_doubt(g, include.name, at, index)) leave_to_compiler(g);
     }
 }
 
@@ -142,7 +189,7 @@ static void alias_replacements(gathering *g, const kiln_header *headers)
     g->from = (kiln__file){.path = ""};
     for (; headers && headers->name; headers++)
         if (!strpbrk(headers->name, "\n>") && snprintf(line, sizeof line, "include <%s>", headers->name) < PATH_MAX)
-            alias_includes(g, line);
+            alias_includes(g, line, false);
 }
 
 static void add_line_mark(kiln__text *out, const char *path)
@@ -184,37 +231,32 @@ static bool needs_expanding(const kiln__macros *macros, const char *line)
     return !kiln__span_is(word, "define") && kiln__next_include(line, &at, &include) && !include.name.length;
 }
 
-static kiln_status expand_file(gathering *g, kiln__macros *macros, int index)
+static void expand_file(gathering *g, kiln__macros *macros, int index)
 {
     kiln__text line = {0};
-    kiln_status status = KILN_OK;
     kiln__span directive;
     g->from = g->files.item[index].file;
-    for (const char *at = g->files.item[index].body.data; status == KILN_OK && kiln__next_directive(&at, &directive);) {
+    for (const char *at = g->files.item[index].body.data; !macros->failed && kiln__next_directive(&at, &directive);) {
         kiln__flatten_directive(&line, directive);
-        if (line.failed || !needs_expanding(macros, line.data) ||
-            kiln__expand_line(macros, line.data, alias_includes, g))
-            status = kiln__text_status(&line);
-        else if (macros->failed)
-            status = KILN_NO_HOST_MEMORY();
-        else
-            status = KILN_BAD_ARG("%s has #%.200s, whose macros expand in too many ways to tell which file that reads; "
-                                  "write the file's name out",
-                                  g->from.path, line.data);
+        macros->failed |= line.failed;
+        g->line = line.data;
+        if (!line.failed && needs_expanding(macros, line.data) &&
+            !kiln__expand_line(macros, line.data, alias_includes, g))
+            leave_to_compiler(g);
     }
     kiln__text_free(&line);
-    return status;
 }
 
 /* Enlists every file that the macros of those read so far can name. */
 static kiln_status follow_macros(gathering *g)
 {
     kiln__macros macros = {0};
+    kiln__add_architectures(&macros);
     if (g->search->macros) kiln__add_macros(&macros, g->search->macros);
     for (int i = 0; i < g->read_count; i++) kiln__add_macros(&macros, g->files.item[i].body.data);
     kiln__index_macros(&macros);
-    kiln_status status = KILN_LIST_STATUS(&macros);
-    for (int i = 0; i < g->read_count && status == KILN_OK; i++) status = expand_file(g, &macros, i);
+    for (int i = 0; i < g->read_count; i++) expand_file(g, &macros, i);
+    const kiln_status status = KILN_LIST_STATUS(&macros);
     kiln__free_macros(&macros);
     return status;
 }
@@ -230,7 +272,9 @@ static kiln_status gather(gathering *g, const char *source)
     do {
         while (g->read_count < g->files.count) KILN_TRY(read_next(g));
         if (g->by_macros) KILN_TRY(follow_macros(g));
+        if (g->folders.length) alias_replacements(g, (const kiln_header[]){{"kiln.cuh"}, {0}});
     } while (g->read_count < g->files.count);
+    KILN_TRY(kiln__text_status(&g->folders));
     KILN_TRY(KILN_LIST_STATUS(&g->aliases));
     return KILN_LIST_STATUS(&g->files);
 }
@@ -251,6 +295,7 @@ static kiln_status write_sections(const gathering *g, kiln__text *sections)
         if (a->file != AMBIGUOUS) snprintf(line, sizeof line, "#include \"%s\"\n", g->files.item[a->file].name);
         kiln__add_string_section(sections, a->name, line);
     }
+    if (g->folders.length) kiln__add_section(sections, KILN_FOLDERS_SECTION, kiln__span_of(&g->folders));
     return kiln__text_status(sections);
 }
 
@@ -264,6 +309,7 @@ kiln_status kiln__gather_source(kiln__text *sections, const char *source, const 
         kiln__text_free(&g.files.item[i].body);
     }
     for (int i = 0; i < g.aliases.count; i++) free(g.aliases.item[i].name);
+    kiln__text_free(&g.folders);
     KILN_FREE_LIST(&g.files);
     KILN_FREE_LIST(&g.aliases);
     return status;

@@ -15,11 +15,12 @@ static kiln_status copy_description(const kiln__key *key, kiln__entry *entry)
 kiln_status kiln__load_user_source(kiln_context *ctx, const kiln_kernel_desc *desc, const char *const *names,
                                    bool is_module, kiln_kernel **loaded)
 {
-    static atomic_uint_fast64_t modules;
+    static atomic_uint_fast64_t unshared;
     kiln__entry entry = {0};
     kiln_status status = kiln__describe_user_source(desc, names, ctx->jit->toolkit, &entry);
+    const bool is_shared = !is_module && !kiln__searched_folders(&entry).length;
     const kiln__key key = {.describe = copy_description,
-                           .hash = is_module ? (kiln__hash){++modules, 0} : kiln__entry_hash(&entry),
+                           .hash = is_shared ? kiln__entry_hash(&entry) : (kiln__hash){++unshared, 0},
                            .origin = &entry,
                            .is_module = is_module};
     if (status == KILN_OK) status = kiln__acquire_kernel(ctx, &key, loaded);

@@ -195,7 +195,7 @@ static nvrtcResult take_option(nvrtcProgram program, command *c, const char *opt
         c->checks_accesses = false;
     else if (strncmp(option, first, strlen(first)) == 0 && c->first_header_count < KILN_COUNT_OF(c->first_headers))
         c->first_headers[c->first_header_count++] = option + strlen(first);
-    else if (c->count < MAX_OPTIONS && starts_with_any(option, "D U std= define-macro= undefine-macro= "))
+    else if (c->count < MAX_OPTIONS && starts_with_any(option, "D U I std= define-macro= undefine-macro= "))
         ADD_ARGUMENTS(c, option);
     else if (!starts_with_any(option,
                               "arch modify-stack ptxas Xptxas no-cache use_fast_math fmad ftz prec- lineinfo "

@@ -45,9 +45,9 @@ bool sim_write_program(sim_files *files, const char *source, const char *name, i
     snprintf(files->main, sizeof files->main, "%s", name);
     if (strchr(sim_file_name(files->main), '/') || !choose_sources(files, header_count, header_names)) return false;
     snprintf(folder, sizeof folder, "%s/%s", files->folder, files->sources);
-    bool written = sim_write_source(folder, files->main, source);
     /* A name that no file can have, such as that of a folder, fails only if it is included. */
-    for (int i = 0; i < header_count && written; i++) sim_write_source(folder, header_names[i], headers[i]);
+    for (int i = 0; i < header_count; i++) sim_write_source(folder, header_names[i], headers[i]);
+    bool written = sim_write_source(folder, files->main, source); /* last, since __FILE__ may give a header its name */
     snprintf(folder, sizeof folder, "%s/" SIM_HEADER_FOLDER, files->folder);
     for (const kiln_header *h = sim_headers; h->name && written; h++)
         written = sim_write_file(folder, h->name, h->text, strlen(h->text));
