@@ -102,6 +102,25 @@ START_TEST(the_c_headers_need_no_toolkit)
 }
 END_TEST
 
+START_TEST(the_users_macros_do_not_reach_into_the_standard_headers)
+{
+    static const char *const words[] = {"Real", "Number", "Left",  "Right", "wide",   "size", "least",
+                                        "x",    "y",      "i",     "at",    "to",     "from", "bytes",
+                                        "one",  "other",  "order", "text",  "length", "most"};
+    kiln__text source = {0};
+    for (int i = 0; i < KILN_COUNT_OF(words); i++) kiln__text_format(&source, "#define %s float\n", words[i]);
+    kiln__text_format(&source, "#include <cmath>\n#include <cstdint>\n#include <cstdlib>\n#include <cstring>\n"
+                               "__global__ void k(Real *p, int n) { p[n] = 1; }");
+    kiln_kernel *kernel = NULL;
+    OK(kiln_kernel_create(ctx, &(kiln_kernel_desc){"k", source.data}, &kernel));
+    kiln_kernel_destroy(kernel);
+    write_text(scratch_path("k.cu"), source.data);
+    RUNS(built("kiln"), "ptx", scratch_path("k.cu"), "--name", "k");
+    EXPECT_OUTPUT("1065353216"); /* the bits of 1.f */
+    kiln__text_free(&source);
+}
+END_TEST
+
 START_TEST(the_wait_of_one_kernel_does_not_count_for_another)
 {
     static const char wait[] = "griddepcontrol.wait";
@@ -208,6 +227,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(a_kernel_finds_its_own_results_right, kernels);
     ADD_ROWS(nvrtc_compiles_it_without_a_gpu, kernels);
     ADD(the_c_headers_need_no_toolkit);
+    ADD(the_users_macros_do_not_reach_into_the_standard_headers);
     ADD(the_wait_of_one_kernel_does_not_count_for_another);
     ADD(cubs_host_code_is_refused_with_its_remedy);
     ADD(a_special_target_is_for_the_gpus_that_it_suits);

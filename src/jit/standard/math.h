@@ -1,4 +1,5 @@
 // The functions are built in, but for those that classify and compare.
+// As in the other standard headers, each name that is not the standard's is a reserved one, so no user's macro hits it.
 #pragma once
 #pragma nv_diag_suppress 47 // libcu++ has the same macros, spelled otherwise
 
@@ -26,28 +27,32 @@
 #define FP_SUBNORMAL 3
 #define FP_NORMAL 4
 
-template <class Real> __device__ inline int fpclassify(Real x)
+template <class _Real> __device__ inline int fpclassify(_Real __x)
 {
-    const double size = x < 0 ? -(double)x : x, least = sizeof x == 4 ? 0x1p-126 : 0x1p-1022;
-    return x != x ? FP_NAN : size == HUGE_VAL ? FP_INFINITE : size >= least ? FP_NORMAL : size ? FP_SUBNORMAL : FP_ZERO;
+    const double __size = __x < 0 ? -(double)__x : __x, __least = sizeof __x == 4 ? 0x1p-126 : 0x1p-1022;
+    return __x != __x           ? FP_NAN
+           : __size == HUGE_VAL ? FP_INFINITE
+           : __size >= __least  ? FP_NORMAL
+           : __size             ? FP_SUBNORMAL
+                                : FP_ZERO;
 }
 
-template <class Real> __device__ inline bool isnormal(Real x)
+template <class _Real> __device__ inline bool isnormal(_Real __x)
 {
-    return ::fpclassify(x) == FP_NORMAL;
+    return ::fpclassify(__x) == FP_NORMAL;
 }
 
-#define KILN_COMPARISON(name, holds)                                                \
-    template <class Left, class Right> __device__ inline bool name(Left x, Right y) \
-    {                                                                               \
-        return holds;                                                               \
+#define KILN_COMPARISON(name, holds)                                                        \
+    template <class _Left, class _Right> __device__ inline bool name(_Left __x, _Right __y) \
+    {                                                                                       \
+        return holds;                                                                       \
     }
-KILN_COMPARISON(isgreater, x > y)
-KILN_COMPARISON(isgreaterequal, x >= y)
-KILN_COMPARISON(isless, x < y)
-KILN_COMPARISON(islessequal, x <= y)
-KILN_COMPARISON(islessgreater, (x < y) || (x > y))
-KILN_COMPARISON(isunordered, x != x || y != y)
+KILN_COMPARISON(isgreater, __x > __y)
+KILN_COMPARISON(isgreaterequal, __x >= __y)
+KILN_COMPARISON(isless, __x < __y)
+KILN_COMPARISON(islessequal, __x <= __y)
+KILN_COMPARISON(islessgreater, (__x < __y) || (__x > __y))
+KILN_COMPARISON(isunordered, __x != __x || __y != __y)
 #undef KILN_COMPARISON
 
 // Integers and mixed types are worked in double. NVRTC would find such a call ambiguous; the simulator does not.
@@ -55,7 +60,7 @@ KILN_COMPARISON(isunordered, x != x || y != y)
 template <class> struct kiln_number {
 };
 // clang-format off
-#define KILN_NUMBER(Type) template <> struct kiln_number<Type> { typedef double wide; };
+#define KILN_NUMBER(Type) template <> struct kiln_number<Type> { typedef double __wide; };
 #define KILN_INTEGER(Type) KILN_NUMBER(signed Type) KILN_NUMBER(unsigned Type)
 KILN_NUMBER(bool) KILN_NUMBER(char) KILN_NUMBER(float) KILN_NUMBER(double)
 KILN_INTEGER(char) KILN_INTEGER(short) KILN_INTEGER(int) KILN_INTEGER(long) KILN_INTEGER(long long)
@@ -63,8 +68,8 @@ KILN_INTEGER(char) KILN_INTEGER(short) KILN_INTEGER(int) KILN_INTEGER(long) KILN
 #undef KILN_NUMBER
 
 #define KILN_IN_DOUBLE(name) \
-    template <class Number> __device__ inline typename kiln_number<Number>::wide name(Number x) \
-    { return ::name((double)x); }
+    template <class _Number> __device__ inline typename kiln_number<_Number>::__wide name(_Number __x) \
+    { return ::name((double)__x); }
 KILN_IN_DOUBLE(acos) KILN_IN_DOUBLE(acosh) KILN_IN_DOUBLE(asin) KILN_IN_DOUBLE(asinh) KILN_IN_DOUBLE(atan)
 KILN_IN_DOUBLE(atanh) KILN_IN_DOUBLE(cbrt) KILN_IN_DOUBLE(ceil) KILN_IN_DOUBLE(cos) KILN_IN_DOUBLE(cosh)
 KILN_IN_DOUBLE(erf) KILN_IN_DOUBLE(erfc) KILN_IN_DOUBLE(exp) KILN_IN_DOUBLE(exp2) KILN_IN_DOUBLE(expm1)
@@ -75,8 +80,9 @@ KILN_IN_DOUBLE(tanh) KILN_IN_DOUBLE(tgamma) KILN_IN_DOUBLE(trunc)
 #undef KILN_IN_DOUBLE
 
 #define KILN_IN_DOUBLE(name) \
-    template <class Left, class Right, class = typename kiln_number<Left>::wide> \
-    __device__ inline typename kiln_number<Right>::wide name(Left x, Right y) { return ::name((double)x, (double)y); }
+    template <class _Left, class _Right, class = typename kiln_number<_Left>::__wide> \
+    __device__ inline typename kiln_number<_Right>::__wide name(_Left __x, _Right __y) \
+    { return ::name((double)__x, (double)__y); }
 KILN_IN_DOUBLE(atan2) KILN_IN_DOUBLE(copysign) KILN_IN_DOUBLE(fdim) KILN_IN_DOUBLE(fmax) KILN_IN_DOUBLE(fmin)
 KILN_IN_DOUBLE(fmod) KILN_IN_DOUBLE(hypot) KILN_IN_DOUBLE(nextafter) KILN_IN_DOUBLE(pow) KILN_IN_DOUBLE(remainder)
 #undef KILN_IN_DOUBLE
