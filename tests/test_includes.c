@@ -43,6 +43,8 @@ static const struct {
     {STRINGS "#ifdef NEVER\n#define v other\n#endif\n#include STRING(v.h)", "a/v.h"},
     {"#ifdef AGAIN\n#include \"v.h\"\n#define k unused\n#else\n#define AGAIN\n#include __FILE__\n#undef k\n#endif",
      "a/v.h"},
+    {"#include <lib//v.h> // last", "b/lib/v.h"},
+    {"#if __has_include ( <lib//v.h> ) /* first */ && 1 < 2 // > last\n#include<lib//v.h>\n#endif", "b/lib/v.h"},
     {"#define HAS(x) __has_include(x)\n#define H \"v.h\"\n" IF_THERE("HAS(H) && !HAS(<w.h>)"), "a/v.h"}};
 
 START_TEST(an_edited_header_is_never_served_stale)

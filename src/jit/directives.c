@@ -63,6 +63,16 @@ bool kiln__next_directive(const char **at, kiln__span *directive)
     return true;
 }
 
+/* Whether a file's name may come after `start` to `end`, the flat line so far. */
+static bool ends_in_keyword(const char *start, const char *end)
+{
+    static const char keyword[] = "include";
+    while (end > start && strchr(" \t(", end[-1])) end--;
+    if ((size_t)(end - start) > strlen(NEXT) && memcmp(end - strlen(NEXT), NEXT, strlen(NEXT)) == 0)
+        end -= strlen(NEXT);
+    return (size_t)(end - start) >= strlen(keyword) && memcmp(end - strlen(keyword), keyword, strlen(keyword)) == 0;
+}
+
 void kiln__flatten_directive(kiln__text *line, kiln__span directive)
 {
     const char *end = directive.data + directive.length;
@@ -71,6 +81,7 @@ void kiln__flatten_directive(kiln__text *line, kiln__span directive)
     if (!to) return;
     for (const char *at = directive.data + (*directive.data == '#' ? 1 : 2), *literal_end = at; at < end;) {
         if (at >= literal_end && (*at == '"' || *at == '\'')) literal_end = past_literal(directive.data, at);
+        if (at >= literal_end && *at == '<' && ends_in_keyword(line->data, to)) literal_end = at + strcspn(at, ">\n");
         const char *past = at < literal_end ? at : past_comment(at);
         if (past > at) {
             *to++ = ' ';
