@@ -301,6 +301,7 @@ START_TEST(a_bundle_serves_only_while_the_headers_that_are_here_are_unchanged)
     write_text(scratch_path("second.h"), "#define V 2\n");
     FAILS(run_shipped(2), KILN_ERR_NO_COMPILER, "from other headers");
     ck_assert(remove(scratch_path("second.h")) == 0);
+    set_value("v.h", 3); /* which nothing here includes now */
     OK(run_shipped(1));
 }
 END_TEST
