@@ -88,6 +88,10 @@ static const char *const beyond_it[][2] = {
     {"__global__ void k(int *x) { asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(*x)); }", "cannot run inline PTX"},
     {"__global__ void k(float *x) { asm(\"ex2.approx.f32 %0, %0;\" : \"+f\"(*x)); }", "cannot run inline PTX"},
     {"__global__ void k(int *x) { *x = __isGlobal(x); }", "cannot run __isGlobal"},
+    {"__global__ void k(int **x) { *x = new int[3]; }", "cannot run new and delete"},
+    {"__global__ void k(int *x) { delete x; }", "cannot run new and delete"},
+    {"struct A { virtual int f() { return 1; } virtual ~A() {} };\n__global__ void k(int *x) { *x = A().f(); }",
+     "cannot run virtual functions"},
     {"#include <cuda/atomic>", "The simulator has few of the toolkit's headers"},
     {"__global__ void k(cudaTextureObject_t t) {}", "cannot run textures"}};
 

@@ -22,6 +22,10 @@ static const struct {
                 {"tex2D", "textures"},
                 {"tex3D", "textures"},
                 {"cudaSurfaceObject_t", "surfaces"},
+                {"__cxxabiv1", "virtual functions"}, /* the linker lacks these */
+                {"__cxa_pure_virtual", "virtual functions"},
+                {"operator new", "new and delete"},
+                {"operator delete", "new and delete"},
                 {"Assembler messages", "inline PTX"},
                 {"<inline asm>", "inline PTX"},
                 {"put constraint", "inline PTX"}, /* of an input or an output */
