@@ -176,6 +176,8 @@ static const char *const sources[] = {
     "#include \"kiln.cuh\"\ntypedef unsigned long uint32_t;\nconstexpr float INFINITY = 8;" ADDS(
         "INFINITY / sizeof(uint32_t)"),
     "#include \"kiln.cuh\"\n#ifndef INFINITY\n#define INFINITY 1\n#endif" ADDS("INFINITY"),
+    ADDS("sizeof(ldexp(1, 3)) / 8"),
+    ADDS("sizeof(lround(3)) / 8"),
     ADDS("(float)(sqrt(1) * fmax(0.5f, 1.0))"),
     "#ifndef __CUDACC_RTC__\n#include <iostream>\nint main() { std::cout << 1; }\n#endif" ADDS("1")};
 

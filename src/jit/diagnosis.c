@@ -37,8 +37,10 @@ static bool quotes_a_name_in(const char *log, const char *text, const char *befo
 static bool lacks_header(const char *log, const char *name)
 {
     const char *text = kiln__header_named(kiln__standard_headers, name)->text;
+    const bool has_overloads =
+        quotes_a_name_in(log, text, "IN_DOUBLE(", ")") || quotes_a_name_in(log, text, "::", "((double)");
     return quotes_a_name_in(log, text, "#define ", " ") || quotes_a_name_in(log, text, "using ", " =") ||
-           (strstr(log, "more than one instance") && quotes_a_name_in(log, text, "IN_DOUBLE(", ")"));
+           (strstr(log, "more than one instance") && has_overloads);
 }
 
 /* Only a source that fails without them gets these. So one that has its own INFINITY or uint32_t keeps it, and the

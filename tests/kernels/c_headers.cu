@@ -44,6 +44,12 @@ __global__ void check(int *failed_line)
     EXPECT(isnan(NAN * four) && std::isinf(four * INFINITY) && !signbit(NAN) && fabs(atan(1.) * four - M_PI) < 1e-14);
     EXPECT(fpclassify(FLT_MIN / four) == FP_SUBNORMAL && std::isnormal(four) && isunordered(four, NAN));
     EXPECT(std::sqrt(blockDim.x) == 8 && sizeof(sqrt(4)) == 8 && std::fmax(four, 4.5) == 4.5 && floor(7 / 2) == 3);
+    int exponent;
+    EXPECT(ldexp(1, 3) == 8 && scalbn(1, 3) == 8 && scalbln(1, 3) == 8 && frexp(8, &exponent) == 0.5 && ilogb(8) == 3);
+    EXPECT(lround(3) + llround(3) + lrint(3) + llrint(3) == 12 && fma(2, four, 1.) == 9 &&
+           remquo(5, 2, &exponent) == 1);
+    EXPECT(sizeof(ldexp(four, 3L)) == 4 && sizeof(ldexp(1, 3)) == 8 && sizeof(fma(four, four, four)) == 4);
+    EXPECT(!isnan(1) && !isinf(1) && isfinite(1) && signbit(-1));
     char text[8];
     strcpy(text, "kiln");
     std::memmove(text + 1, text, 5);

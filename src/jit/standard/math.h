@@ -66,25 +66,43 @@ KILN_NUMBER(bool) KILN_NUMBER(char) KILN_NUMBER(float) KILN_NUMBER(double)
 KILN_INTEGER(char) KILN_INTEGER(short) KILN_INTEGER(int) KILN_INTEGER(long) KILN_INTEGER(long long)
 #undef KILN_INTEGER
 #undef KILN_NUMBER
+template <class _Number> using kiln_wide = typename kiln_number<_Number>::__wide;
 
 #define KILN_IN_DOUBLE(name) \
-    template <class _Number> __device__ inline typename kiln_number<_Number>::__wide name(_Number __x) \
-    { return ::name((double)__x); }
+    template <class _Number, class = kiln_wide<_Number>> \
+    __device__ inline decltype(::name(0.)) name(_Number __x) { return ::name((double)__x); }
 KILN_IN_DOUBLE(acos) KILN_IN_DOUBLE(acosh) KILN_IN_DOUBLE(asin) KILN_IN_DOUBLE(asinh) KILN_IN_DOUBLE(atan)
 KILN_IN_DOUBLE(atanh) KILN_IN_DOUBLE(cbrt) KILN_IN_DOUBLE(ceil) KILN_IN_DOUBLE(cos) KILN_IN_DOUBLE(cosh)
 KILN_IN_DOUBLE(erf) KILN_IN_DOUBLE(erfc) KILN_IN_DOUBLE(exp) KILN_IN_DOUBLE(exp2) KILN_IN_DOUBLE(expm1)
 KILN_IN_DOUBLE(fabs) KILN_IN_DOUBLE(floor) KILN_IN_DOUBLE(lgamma) KILN_IN_DOUBLE(log) KILN_IN_DOUBLE(log10)
 KILN_IN_DOUBLE(log1p) KILN_IN_DOUBLE(log2) KILN_IN_DOUBLE(logb) KILN_IN_DOUBLE(nearbyint) KILN_IN_DOUBLE(rint)
 KILN_IN_DOUBLE(round) KILN_IN_DOUBLE(sin) KILN_IN_DOUBLE(sinh) KILN_IN_DOUBLE(sqrt) KILN_IN_DOUBLE(tan)
-KILN_IN_DOUBLE(tanh) KILN_IN_DOUBLE(tgamma) KILN_IN_DOUBLE(trunc)
+KILN_IN_DOUBLE(tanh) KILN_IN_DOUBLE(tgamma) KILN_IN_DOUBLE(trunc) KILN_IN_DOUBLE(ilogb) KILN_IN_DOUBLE(lrint)
+KILN_IN_DOUBLE(llrint) KILN_IN_DOUBLE(lround) KILN_IN_DOUBLE(llround) KILN_IN_DOUBLE(isnan) KILN_IN_DOUBLE(isinf)
+KILN_IN_DOUBLE(isfinite) KILN_IN_DOUBLE(signbit)
 #undef KILN_IN_DOUBLE
 
 #define KILN_IN_DOUBLE(name) \
-    template <class _Left, class _Right, class = typename kiln_number<_Left>::__wide> \
-    __device__ inline typename kiln_number<_Right>::__wide name(_Left __x, _Right __y) \
+    template <class _Left, class _Right, class = kiln_wide<_Left>> \
+    __device__ inline kiln_wide<_Right> name(_Left __x, _Right __y) \
     { return ::name((double)__x, (double)__y); }
 KILN_IN_DOUBLE(atan2) KILN_IN_DOUBLE(copysign) KILN_IN_DOUBLE(fdim) KILN_IN_DOUBLE(fmax) KILN_IN_DOUBLE(fmin)
 KILN_IN_DOUBLE(fmod) KILN_IN_DOUBLE(hypot) KILN_IN_DOUBLE(nextafter) KILN_IN_DOUBLE(pow) KILN_IN_DOUBLE(remainder)
 #undef KILN_IN_DOUBLE
+
+template <class _Number> __device__ inline kiln_wide<_Number> ldexp(_Number __x, int __power)
+{ return ::ldexp((double)__x, __power); }
+template <class _Number> __device__ inline kiln_wide<_Number> scalbn(_Number __x, int __power)
+{ return ::scalbn((double)__x, __power); }
+template <class _Number> __device__ inline kiln_wide<_Number> scalbln(_Number __x, long __power)
+{ return ::scalbln((double)__x, __power); }
+template <class _Number> __device__ inline kiln_wide<_Number> frexp(_Number __x, int *__power)
+{ return ::frexp((double)__x, __power); }
+template <class _Left, class _Right, class = kiln_wide<_Left>>
+__device__ inline kiln_wide<_Right> remquo(_Left __x, _Right __y, int *__quotient)
+{ return ::remquo((double)__x, (double)__y, __quotient); }
+template <class _Left, class _Right, class _Added, class = kiln_wide<_Left>, class = kiln_wide<_Right>>
+__device__ inline kiln_wide<_Added> fma(_Left __x, _Right __y, _Added __z)
+{ return ::fma((double)__x, (double)__y, (double)__z); }
 // clang-format on
 #endif
