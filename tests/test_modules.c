@@ -157,6 +157,10 @@ START_TEST(a_mistake_is_named)
     REFUSED(kiln_module_create(ctx, &desc, NAMES("get", "get"), &none), "given twice");
     REFUSED(kiln_module_create(ctx, &desc, NAMES("get; &value"), &none), "one kernel or variable in each string");
     FAILS(kiln_module_create(ctx, &desc, NAMES("get", "&absent"), &none), KILN_ERR_COMPILE, "absent");
+    FAILS(kiln_module_create(ctx, &desc, NAMES("get", "value"), &none), KILN_ERR_COMPILE, "with & in front");
+    write_text(scratch_path("m.cu"), source);
+    ck_assert_int_eq(RUN(built("kiln"), "ptx", scratch_path("m.cu"), "--name", "get", "--name", "value"), 1);
+    EXPECT_OUTPUT("with & in front");
     ck_assert(!none && !kernel && !address);
     kiln_module_destroy(module);
     kiln_module_destroy(NULL);

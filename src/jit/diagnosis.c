@@ -8,6 +8,7 @@
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define GIVE_FOLDER "Give a header's folder in include_paths"
+#define NAME_ADVICE "Name a __global__ function, or a variable with & in front, such as \"&scale\".\n"
 #define GUARD "Put what only the host needs, its includes too, between #ifndef __CUDACC_RTC__ and #endif.\n"
 
 static bool add_once(kiln__text *options, const char *option, const char *value)
@@ -77,6 +78,7 @@ const char *kiln__advice(const char *log, const char *toolkit, int nvrtc_major)
     if (toolkit_major && toolkit_major != nvrtc_major)
         return "The toolkit's headers and NVRTC are from different versions of CUDA. Set CUDA_HOME or KILN_NVRTC so "
                "that they agree.\n";
+    if (strstr(log, "Name expression must form") && strstr(log, "as a constant")) return NAME_ADVICE;
     if (strstr(log, "/cub/") && (kiln__log_lacks_file(log) || strstr(log, "__host__ function")))
         return "<cub/cub.cuh> and CUB's device-wide algorithms hold host code. Include only what you use of cub/block "
                "and cub/warp, such as <cub/block/block_reduce.cuh>.\n";
@@ -88,6 +90,7 @@ const char *kiln__advice(const char *log, const char *toolkit, int nvrtc_major)
 const char *kiln__simulator_advice(const char *log)
 {
     if (strncmp(log, KILN_SIM_REFUSAL, strlen(KILN_SIM_REFUSAL)) == 0) return "";
+    if (strstr(log, "name:1:") && strstr(log, "constant expression")) return NAME_ADVICE;
     if (!kiln__log_lacks_file(log)) return host_code_advice(log);
     return GIVE_FOLDER ". " GUARD "The simulator has few of the toolkit's headers; put the others under #ifdef "
                        "__CUDA_ARCH__, or use a GPU.\n";
