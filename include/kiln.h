@@ -145,7 +145,8 @@ KILN_API kiln_status kiln_malloc_pitched(kiln_stream *s, size_t row_bytes, size_
                                          size_t *pitch_bytes);
 /* Frees once the work now queued on `s` is done. NULL is allowed. */
 KILN_API kiln_status kiln_free(kiln_stream *s, void *device);
-/* Freed memory is kept for reuse, by graphs too. This waits for `s`, and hands such memory back to the driver. */
+/* Freed memory is kept for reuse, by graphs too. This waits for `s`, and hands such memory back to the driver.
+ * If `s` last launched a module's kernel, it forgets that launch, so that a destroyed module is unloaded. */
 KILN_API kiln_status kiln_trim(kiln_stream *s);
 
 /* Page-locked host memory: copies run at the bus's speed, and may be asynchronous. Slow to allocate, so keep it. */

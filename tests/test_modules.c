@@ -108,6 +108,24 @@ START_TEST(handles_and_graphs_keep_a_module_alive_and_nothing_else_does)
 }
 END_TEST
 
+START_TEST(a_trim_unloads_a_module_that_only_the_stream_holds)
+{
+    kiln_context *own = OPEN(0);
+    kiln_stream *stream = kiln_default_stream(own);
+    kiln_module *module = create(own);
+    kiln_launch_info info;
+    run_set(stream, kernel_of(module, "set<3, 4>"));
+    OK(kiln_trim(stream));
+    ck_assert_int_eq(run_get(stream, kernel_of(module, "get")), 7);
+    kiln_module_destroy(module);
+    OK(kiln_trim(stream));
+    ck_assert_uint_eq(stats_of(own).kernels, 0);
+    OK(kiln_get_last_launch(stream, &info));
+    ck_assert_str_eq(info.kernel, "");
+    kiln_close(own);
+}
+END_TEST
+
 int child_main(int argc, char **argv)
 {
     (void)argc, (void)argv;
@@ -172,6 +190,7 @@ void add_tests(TCase *tests)
     ADD(a_modules_kernels_share_its_variables_and_no_others);
     ADD(a_variable_is_device_memory);
     ADD(handles_and_graphs_keep_a_module_alive_and_nothing_else_does);
+    ADD(a_trim_unloads_a_module_that_only_the_stream_holds);
     ADD(a_module_is_cached_and_bundled);
     ADD(a_mistake_is_named);
 }

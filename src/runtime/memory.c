@@ -1,6 +1,7 @@
 /* Allocating and freeing device memory. */
 #include "runtime/capture.h"
 #include "runtime/graph_resources.h"
+#include "runtime/kernel.h"
 #include "runtime/wait.h"
 
 enum { PITCH_BYTES = 128 };
@@ -20,6 +21,19 @@ static kiln_status trim(kiln_stream *s)
     if (!ctx->pool) return KILN_OK;
     KILN_TRY(KILN_CU(&ctx->cu, MemPoolTrimTo, ctx->pool, 0));
     return KILN_CU(&ctx->cu, DeviceGraphMemTrim, ctx->ordinal); /* what a graph allocates is not the pool's */
+}
+
+/* A stream holds the kernel that it launched last, and with a module's kernel all of the module's variables. */
+static kiln_status trim_with_modules(kiln_stream *s)
+{
+    KILN_TRY(trim(s));
+    if (s->kernel && s->kernel->owner) {
+        kiln__release_kernel(s->kernel);
+        s->kernel = NULL;
+        s->last = (kiln__launch_shape){0};
+    }
+    kiln__unload_abandoned(s->context);
+    return KILN_OK;
 }
 
 static kiln_status try_to_allocate(const kiln_stream *s, size_t bytes, CUdeviceptr *address)
@@ -99,5 +113,5 @@ kiln_status kiln_free(kiln_stream *s, void *device)
 
 kiln_status kiln_trim(kiln_stream *s)
 {
-    return KILN_ON_STREAM(s, trim(s));
+    return KILN_ON_STREAM(s, trim_with_modules(s));
 }
