@@ -29,12 +29,12 @@ END_TEST
 
 static const struct {
     kiln_dtype type, unrelated;
-    number value;
     bool is_integer;
-} compared[] = {{KILN_F32, KILN_I32, 0.07, false},        {KILN_F32, KILN_F64, 0x1p24 + 1, true},
-                {KILN_F16, KILN_F32, 0.1, false},         {KILN_BF16, KILN_I64, 1.001, false},
-                {KILN_U8, KILN_F16, 2.0001, false},       {KILN_I64, KILN_F32, 0x1p60L + 1, true},
-                {KILN_I64, KILN_U64, -0x1p62L - 3, true}, {KILN_U64, KILN_I8, 0x1p64L - 2, true}};
+    number value;
+} compared[] = {{KILN_F32, KILN_I32, false, 0.07},        {KILN_F32, KILN_F64, true, 0x1p24 + 1},
+                {KILN_F16, KILN_F32, false, 0.1},         {KILN_BF16, KILN_I64, false, 1.001},
+                {KILN_U8, KILN_F16, false, 2.0001},       {KILN_I64, KILN_F32, true, 0x1p60L + 1},
+                {KILN_I64, KILN_U64, true, -0x1p62L - 3}, {KILN_U64, KILN_I8, true, 0x1p64L - 2}};
 
 /* The array has the scalar's value as near as it can, and its two neighbours. */
 START_TEST(a_comparison_agrees_with_kiln_compare_whatever_else_is_passed)

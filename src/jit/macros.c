@@ -164,7 +164,8 @@ static kiln__span name_of(kiln__span parameter)
 {
     static const char unnamed[] = "__VA_ARGS__";
     if (!is_variadic(parameter)) return parameter;
-    return *parameter.data == '.' ? (kiln__span){unnamed, sizeof unnamed - 1} : kiln__take_token(&parameter.data);
+    return kiln__span_is(parameter, "...") ? (kiln__span){unnamed, sizeof unnamed - 1}
+                                           : kiln__take_token(&parameter.data);
 }
 
 static void expand(expansion *e, kiln__span text, kiln__text *out);
