@@ -7,6 +7,7 @@ import statistics
 from pathlib import Path
 
 import results
+import summary
 
 ROOT = Path(__file__).parent.parent
 TIE = 1.02
@@ -36,6 +37,8 @@ WORK = {
     "dot": "Sum of a b, 2^26",
     "count-gt": "How many a > b, 2^26",
     "compress": "Keep a > 0, half of 2^26",
+    "jacobi": "Mean of 5 shifted views, f64, 4096²",
+    "heat": "A step of diffusion on 7 shifted views, 512³",
     **{
         f"gemv-{way}-{name}": f"{product}, {shape}"
         for way, product in (("n", "A x"), ("t", "A' x"))
@@ -53,7 +56,7 @@ WORK = {
     "gemv-bf16": "A' x, bf16, 4096²",
     **{f"batch-{n}": f"2^{power} products of {n}²" for n, power in ((3, 22), (4, 22), (16, 18), (64, 14), (128, 12))},
     "upload-pageable": "Upload 116 MB from malloc, host",
-    "enqueue": "Queue a small a b, against a bare cuLaunchKernel, host",
+    "enqueue": "Queue four small operations in turn, against a bare cuLaunchKernel, host",
     "first-result": "From a live CUDA context to a first product, warm cache, host",
     "cold-compile": "First result of a new expression, empty cache, host",
 }
@@ -70,12 +73,12 @@ def figure(us: float) -> str:
     return f"{us:,.{2 if us < 100 else 1 if us < 1000 else 0}f}"
 
 
-def headline(cases: results.Results) -> str:
+def headline(cases: results.Results, card: str) -> str:
     ratios = {case: best_peer(cases[case][0])[1] for case in WORK}
     wins = sum(ratio > TIE for ratio in ratios.values())
     losses = [f"`{case}` {ratio:.2f}x" for case, ratio in ratios.items() if ratio < 1 / TIE]
     return (
-        f"Against the best peer in each of {len(ratios)} cases on an H100, kiln is faster in {wins}, within 2% in "
+        f"Against the best peer in each of {len(ratios)} cases on an {card}, kiln is faster in {wins}, within 2% in "
         f"{len(ratios) - wins - len(losses)}, and slower in {len(losses)}{': ' if losses else ''}{', '.join(losses)}.\n"
         f"The median is {statistics.median(ratios.values()):.2f}x, and the geometric mean "
         f"{statistics.geometric_mean(ratios.values()):.2f}x."
@@ -121,14 +124,31 @@ def draw(cases: results.Results) -> None:
     plots.gemv_error(list(csv.DictReader((results.FOLDER / "h100-gemv-error.csv").read_text().splitlines())), folder)
 
 
+def named_cases(card: str) -> results.Results:
+    cases = results.read(results.FOLDER / f"{card}.csv")
+    if missing := WORK.keys() - cases.keys():
+        raise SystemExit(f"bench/results/{card}.csv lacks {', '.join(sorted(missing))}; run make bench")
+    return cases
+
+
+def sweep_of(card: str) -> summary.Sweep:
+    return summary.Sweep(results.read(results.FOLDER / f"{card}-sweep.csv"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if a page is out of date")
     check = parser.parse_args().check
-    cases, more = (results.read(results.FOLDER / name) for name in ("h100.csv", "h100-shapes.csv"))
-    if missing := WORK.keys() - cases.keys():
-        raise SystemExit(f"bench/results/h100.csv lacks {', '.join(sorted(missing))}; run make bench")
-    parts = {"headline": headline(cases), "table": table(cases), "shapes": shapes(more)}
+    cases, sweep = named_cases("h100"), sweep_of("h100")
+    parts = {
+        "headline": headline(cases, "H100"),
+        "table": table(cases),
+        "shapes": shapes(results.read(results.FOLDER / "h100-shapes.csv")),
+        "sweep": sweep.headline("H100"),
+        "kinds": sweep.by_kind(),
+        "losses": sweep.losses(),
+        "h200": f"{headline(named_cases('h200'), 'H200')}\n\n{sweep_of('h200').headline('H200')}",
+    }
     for page in (ROOT / "README.md", ROOT / "docs/performance.md"):
         if not check:
             page.write_text(filled(page, parts))
