@@ -25,15 +25,17 @@ static int64_t values_in_sum(const kiln__layout *layout)
 
 /* In these two, the limits are where the families cross in the sweep. Axis 0 is the one that the input is contiguous
  * along, and `aligned` says that its rows there are whole packs. */
-static bool product_suits_boxes(const kiln__layout *layout, int bytes, bool aligned)
+static bool product_suits_boxes(const kiln__plan *plan, int bytes, bool aligned)
 {
+    const kiln__layout *layout = &plan->program.layout;
     const int64_t length = layout->extent[0], cols = values_in_sum(layout);
     const bool is_batch = layout->rank > 2;
     if (layout->reduced[0]) return !aligned && (length <= (bytes == 2 ? 512 : 128) || (bytes == 2 && is_batch));
     if (!aligned) return bytes == 2 ? is_batch || cols < 4 || length <= 128 : is_batch && cols <= 16 && length > 128;
-    /* In gemv.cu, many threads of the last tile would be idle; or each would join eight sums after a few steps. */
+    /* In gemv.cu, many threads of the last tile would be idle, which matters only for large work (bench:
+     * f32-n-100x20000); or each would join eight sums after a few steps. */
     const int64_t packs = length * bytes / KILN_ACCESS_BYTES;
-    if (packs > 8 && 6 * packs < 5 * round_up(packs, 8)) return true;
+    if (packs > 8 && 6 * packs < 5 * round_up(packs, 8) && 4 * plan->bytes > plan->planner.device.l2_bytes) return true;
     return bytes == 2 && is_batch && length > 128 && cols > 16 && cols <= 512;
 }
 
@@ -59,7 +61,7 @@ static bool suits_boxes(const kiln__plan *plan, int input)
     if (!has_kept || !has_reduced || input < 0 || layout->operand[input].view.stride[0] != 1) return false;
     const int bytes = kiln__dtype_bytes(layout->operand[input].dtype);
     const bool aligned = kiln__rows_are_aligned(layout, input, KILN_ACCESS_BYTES);
-    return is_product(plan) ? product_suits_boxes(layout, bytes, aligned) : reduction_suits_boxes(plan, bytes, aligned);
+    return is_product(plan) ? product_suits_boxes(plan, bytes, aligned) : reduction_suits_boxes(plan, bytes, aligned);
 }
 
 static bool plan_box_reduce(kiln__plan *plan)
