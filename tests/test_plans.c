@@ -189,7 +189,7 @@ static kiln_array operand(const char *text, int place)
     const kiln_dtype t = operand_type(text);
     int64_t shape[KILN_MAX_AXES];
     int ndim = 0;
-    for (char *at = strchr(text, ' '); at && at[0] == ' ' && at[1] >= '0' && at[1] <= '9';)
+    for (char *at = strchrnul(text, ' '); at[0] == ' ' && at[1] >= '0' && at[1] <= '9';)
         shape[ndim++] = strtoll(at, &at, 10);
     if (ndim == 0) return kiln_scalar(1);
     const uintptr_t address =

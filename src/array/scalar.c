@@ -74,7 +74,7 @@ kiln_array kiln_typed(kiln_array scalar, kiln_dtype t)
     if (kiln__dtypes[t].kind == KIND_FLOAT) return typed(&weak, t);
 
     const double value = kiln__scalar_value(&weak);
-    if (weak.dtype == KILN_F64 && value >= -0x1p63 && value < 0x1p64) {
+    if (weak.dtype == KILN_F64 && value >= (double)INT64_MIN && value < 0x1p64) {
         const kiln_array whole = value < 0 ? kiln_int((int64_t)value) : kiln_uint((uint64_t)value);
         if (kiln__scalar_value(&whole) == value) weak = whole;
     }
