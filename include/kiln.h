@@ -44,7 +44,7 @@ typedef enum {
     KILN_ERR_NOMEM = 4,       /* host or device memory ran out */
     KILN_ERR_DRIVER = 5,      /* the driver reported an error, possibly from earlier queued work */
     KILN_ERR_NO_COMPILER = 6, /* no usable NVRTC, and no bundle holds the kernel */
-    KILN_ERR_STATE = 7,       /* not possible now: in a forked child, or while the stream is captured */
+    KILN_ERR_STATE = 7,       /* not possible now: in a forked child, or while the stream is captured or fusing */
     KILN_ERR_FILE = 8,        /* a file cannot be read or written, or is damaged */
 } kiln_status;
 
@@ -375,6 +375,20 @@ KILN_API kiln_status kiln_sgemv(kiln_stream *s, char trans, int64_t m, int64_t n
 KILN_API kiln_status kiln_dgemv(kiln_stream *s, char trans, int64_t m, int64_t n, double alpha, const double *A,
                                 int64_t lda, const double *x, int64_t incx, double beta, double *y, int64_t incy);
 
+/* ---- Fusion (docs/fusion.md) ---- */
+
+/* From here until kiln_fuse_end, the built-in calls on `s` are checked and held, and then run in as few kernels as kiln
+ * can merge them into, with the results that they would have had in order. Copies, kiln_launch, timers and waits first
+ * launch what is held. A failure drops the held calls, and later calls and the end return it: so check only the end,
+ * and never return before it. Brackets nest, and only the outermost end launches. */
+KILN_API kiln_status kiln_fuse_begin(kiln_stream *s);
+/* A dense row-major array that lives until its bracket ends, and gets memory only if it must pass between kernels.
+ * Built-in calls on `s` and kiln_read take any view of it, but its `data` is no address for a copy or your own kernel.
+ */
+KILN_API kiln_array kiln_temp(kiln_stream *s, kiln_dtype t, int ndim, const int64_t *shape);
+/* The stream leaves the bracket even if this fails. */
+KILN_API kiln_status kiln_fuse_end(kiln_stream *s);
+
 /* ---- Graphs (docs/embedding.md) ---- */
 
 typedef struct kiln_graph kiln_graph;
@@ -587,7 +601,8 @@ typedef struct kiln_stats {
     uint64_t tuning_errors; /* lines of the tuning file found damaged, or not to fit their kernel */
     uint64_t kernels;       /* loaded now */
     double compile_ms;      /* summed over all compiles, parallel or not */
-    uint64_t reserved[8];
+    uint64_t launches;      /* kernels queued, or recorded into a graph */
+    uint64_t reserved[7];
 } kiln_stats;
 
 KILN_API kiln_status kiln_get_stats(kiln_context *ctx, kiln_stats *stats);

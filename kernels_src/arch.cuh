@@ -129,6 +129,18 @@ template <int Pending> __device__ inline void finish_copies()
 #endif
 }
 
+// x itself. The compiler cannot join a product that gave it with a sum that takes it, as it may past an empty asm.
+template <class Type> __device__ inline Type without_contraction(Type x)
+{
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Type) == 4)
+        asm("add.rn.f32 %0, %0, 0f80000000;" : "+f"(x));
+    else
+        asm("add.rn.f64 %0, %0, 0d8000000000000000;" : "+d"(x));
+#endif
+    return x;
+}
+
 // The greater or the lesser; NaN if either is.
 template <bool Greater> __device__ inline f32 extreme_or_nan(f32 a, f32 b)
 {

@@ -67,6 +67,29 @@ __device__ inline void store_result(const Cursor<DirectOutput<Out, RANK>, RANK> 
     }
 }
 
+template <class Steps, int RANK> struct Cursor<Epilogue<Steps>, RANK> {
+    const Steps &of;
+    i64 at[RANK];
+
+    __device__ Cursor(const Steps &of, const Start<RANK> &start) : of(of)
+    {
+#pragma unroll
+        for (int k = 0; k < RANK; k++) at[k] = start.box.corner[k] + start.at.along[k];
+    }
+    __device__ void move(const Offset<RANK> &by)
+    {
+#pragma unroll
+        for (int k = 0; k < RANK; k++) at[k] += by.along[k];
+    }
+};
+
+template <class R, bool, class Steps, int RANK>
+__device__ inline void store_result(const Cursor<Epilogue<Steps>, RANK> &to, typename R::State state,
+                                    const BoxArgs<RANK> &)
+{
+    to.of.template finish<R>(state, to.at);
+}
+
 // An item goes from slot to slot. Those of a warp take equally many turns, since they shuffle.
 template <class Op, class R, bool SCALES, int REDUCED, int RANK, class Result, class... Cursors>
 __device__ inline void walk_slots(const SumSplit &split, const BoxArgs<RANK> &args, const Box<RANK> &box, int left,
@@ -143,12 +166,12 @@ __device__ inline void add_parts_of_sums(const SumSplit &split, const BoxArgs<RA
         store_result<R, SCALES>(Cursor<Out, RANK>(out, {stages.stage, box, at, 0}), mine.of[0], args);
 }
 
-template <class Op, template <class, class> class Reducer, bool SCALES, kiln__sharing SHARING, int REDUCED, int STAGES,
-          int RANK, class Out, class... Of>
+template <class Op, template <class, class> class Reducer, class Out, bool SCALES, kiln__sharing SHARING, int REDUCED,
+          int STAGES, int RANK, class Results, class... Of>
 __device__ inline void box_reduce(SumSplit split, const BoxArgs<RANK> &args, const Stages<STAGES, RANK> &stages,
-                                  const DirectOutput<Out, RANK> &out, const Of &...operand)
+                                  const Results &out, const Of &...operand)
 {
-    using R = Reducer<decltype(Op::value(typename Of::Value()...)), Out>;
+    using R = Reducer<ValueOf<Op, Of...>, Out>;
     let_next_kernel_start();
     if (SHARING == BY_THREAD) split.depth_bits = split.lane_bits = 0;
     int tile = blockIdx.x;

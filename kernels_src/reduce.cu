@@ -1,5 +1,6 @@
 // Reduces Op::value(inputs...) over some axes and keeps the others. Packs lie along the reduced axes; or, with
 // COLUMNS, along the kept ones, and then a thread has WIDTH results. The operands have that group's axes first.
+// In a fused program some of them are outputs, which Op::value assigns.
 #pragma once
 #include "reducers.cuh"
 #include "sum_split.cuh"
@@ -34,20 +35,44 @@ __device__ inline void add_packs(Running<R> (&running)[RESULTS], const Position<
             }
         }
 #pragma unroll
+    for (int u = 0; u < UNROLL; u++)
+        if (EXTENT != IF_WHOLE || pos[u].whole) (holder.of.store(holder.held[u], pos[u]), ...);
+#pragma unroll
     for (int result = 0; result < RESULTS; result++) running[result].add(tree<R, UNROLL>(of_pack[result]));
+}
+
+// Stores a slot's results. Its axes from KEPT_AT on are the output's.
+template <class R, class Out, bool COLUMNS, int KEPT_AT, int KEPT, int RANK, int RESULTS>
+__device__ inline void store_results(const View<KEPT> &out, const Position<RANK> &slot,
+                                     const Several<typename R::State, RESULTS> &mine)
+{
+    static_assert(is_float<Out> || !is_float<decltype(R::finish(mine.of[0], 0))>,
+                  "the expression gives a float, so out must hold floats too");
+    Out *to = (Out *)out.data + out.offset(slot.at + KEPT_AT);
+#pragma unroll
+    for (int i = 0; i < RESULTS; i++)
+        if (!COLUMNS || (i >= slot.first && i < slot.end))
+            to[i * out.stride[0]] = narrow<Out>(convert<Out>(R::finish(mine.of[i], out.values)));
+}
+
+template <class R, class, bool COLUMNS, int, class Steps, int RANK, int RESULTS>
+__device__ inline void store_results(const Epilogue<Steps> &epilogue, Position<RANK> slot,
+                                     const Several<typename R::State, RESULTS> &mine)
+{
+#pragma unroll
+    for (int i = 0; i < RESULTS; i++, slot.at[0]++)
+        if (!COLUMNS || (i >= slot.first && i < slot.end)) epilogue.template finish<R>(mine.of[i], slot.at);
 }
 
 // The operands have REDUCED + KEPT axes; or, in the general kernel, both groups span all of theirs, and each has a size
 // of 1 where an axis is the other's.
 template <class Op, template <class, class> class Reducer, class Out, bool COLUMNS, bool SPLITS, int WIDTH, int UNROLL,
-          int REDUCED, int KEPT, class... Of>
-__device__ inline void reduce(SumSplit split, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept,
-                              const View<KEPT> &out, const Of &...operand)
+          int REDUCED, int KEPT, class Results, class... Of>
+__device__ inline void reduce(SumSplit split, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept, const Results &out,
+                              const Of &...operand)
 {
-    using R = Reducer<decltype(Op::value(typename Of::Value()...)), Out>;
+    using R = Reducer<ValueOf<Op, Of...>, Out>;
     using State = typename R::State;
-    static_assert(is_float<Out> || !is_float<decltype(R::finish(State(), 0))>,
-                  "the expression gives a float, so out must hold floats too");
     constexpr int RESULTS = COLUMNS ? WIDTH : 1, MARGIN = (Of::SHIFTS || ...) * WIDTH;
     constexpr int RANK = REDUCED + KEPT == KILN_KERNEL_AXES ? KILN_GROUP_AXES : REDUCED + KEPT;
     constexpr int KEPT_AT = COLUMNS ? 0 : RANK - KEPT, REDUCED_AT = COLUMNS ? KEPT : 0;
@@ -101,13 +126,8 @@ __device__ inline void reduce(SumSplit split, const Axes<REDUCED> &reduced, cons
         Several<State, RESULTS> mine;
 #pragma unroll
         for (int i = 0; i < RESULTS; i++) mine.of[i] = running[i].total();
-        if (split.join < R, COLUMNS ? 1 : batch_of < State >> (tile, ticket, mine) && exists) {
-            Out *to = (Out *)out.data + out.offset(slot.at + KEPT_AT);
-#pragma unroll
-            for (int i = 0; i < RESULTS; i++)
-                if (!COLUMNS || (i >= slot.first && i < slot.end))
-                    to[i * out.stride[0]] = narrow<Out>(convert<Out>(R::finish(mine.of[i], out.values)));
-        }
+        if (split.join < R, COLUMNS ? 1 : batch_of < State >> (tile, ticket, mine) && exists)
+            store_results<R, Out, COLUMNS, KEPT_AT>(out, slot, mine);
         tile += gridDim.x;
     } while (tile < split.tiles);
 }

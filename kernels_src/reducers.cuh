@@ -203,6 +203,13 @@ template <class V, class Out, int N> __device__ inline auto fold(Norm2<V, Out>, 
     return tree<R, N>(item);
 }
 
+// Stands in for the output of a fused reduction. Steps::finish<R>(state, at) stores all that follows from one result.
+template <class Steps> struct Epilogue : Steps {
+};
+
+// What Op::value gives for these operands.
+template <class Op, class... Of> using ValueOf = decltype(Op::value(*(typename Of::Value *)nullptr...));
+
 template <class T> __device__ inline T finite_or_zero(T x)
 {
     return x - x == 0 ? x : 0;

@@ -210,13 +210,18 @@ void download_arena(void)
     OK(kiln_download(s, result, device, used));
 }
 
+void take_result(kiln_array a, int64_t i)
+{
+    store(&a, i, load(result, &a, i));
+}
+
 void expect_close(kiln_array out, int64_t i, number wanted, number tolerance, const char *what)
 {
     const number value = got(out, i);
     EXPECT(isnan(wanted) ? isnan(value) : value == wanted || fabsl(value - wanted) <= tolerance,
            "%s, by %s: element %" PRId64 " of %s is %.21Lg, not %.21Lg within %Lg", what, last_launch().kernel, i,
            KILN_SHOWN(&out), value, wanted, tolerance);
-    store(&out, i, load(result, &out, i));
+    take_result(out, i);
 }
 
 void expect_model(kiln_array out, const char *what)

@@ -38,9 +38,11 @@ void clear_spare_bits(kiln_array out);
 
 /* Copies the model to the device. */
 void upload_arena(void);
-/* Downloads the device's arena, for the two functions that follow. */
+/* Downloads the device's arena, for the three functions that follow. */
 void download_arena(void);
 number got(kiln_array a, int64_t i);
+/* The model takes the bits of a result. */
+void take_result(kiln_array a, int64_t i);
 /* The result is within `tolerance` of `wanted`, or both are NaN; the model then takes the result's bits. */
 void expect_close(kiln_array out, int64_t i, number wanted, number tolerance, const char *what);
 /* Downloads, and compares `out` value by value, any NaN being as good as another, and then every byte. */

@@ -31,7 +31,7 @@ links_lead_to_files() {
 
 quoted_messages_exist() {
     # shellcheck disable=SC2016 # the backquotes are Markdown's
-    sed -n 's/^| `\([^`]*\)`.*/\1/p' docs/troubleshooting.md | sed 's/ *… */\n/g' | grep . >"$work/messages"
+    sed -n 's/^| `\([^`]*\)`.*/\1/p' docs/troubleshooting.md docs/fusion.md | sed 's/ *… */\n/g' | grep . >"$work/messages"
     while read -r message; do grep -qaF -- "$message" "$BUILD/libkiln.so"; done <"$work/messages"
 }
 

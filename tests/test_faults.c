@@ -136,7 +136,39 @@ static void module_run(void)
     kiln_close(sim);
 }
 
-static void (*const runs[])(void) = {typical_run, module_run, compiling_run};
+/* One temporary is stored for a later kernel, and one outlives a wait. */
+static kiln_status run_bracket(kiln_stream *stream, kiln_array x, double *last)
+{
+    kiln_fuse_begin(stream);
+    const kiln_array t = kiln_temp(stream, x.dtype, x.ndim, x.shape);
+    kiln_fill(stream, x, kiln_int(2));
+    KILN_MAP(stream, t, "a + 1", x);
+    kiln_sync(stream);
+    const kiln_array u = kiln_temp(stream, x.dtype, x.ndim, x.shape);
+    kiln_mul(stream, u, t, x);
+    kiln_copy(stream, x, kiln_slice(u, 0, -1, KILN_END, -1));
+    KILN_TRY(kiln_fuse_end(stream));
+    return kiln_read(stream, last, kiln_at(x, 0, -1));
+}
+
+static void fused_run(void)
+{
+    kiln_context *sim = NULL;
+    float *x = NULL;
+    double last = 0;
+    STEP(kiln_open(&(kiln_options){.device = "sim"}, &sim));
+    kiln_stream *stream = kiln_default_stream(sim);
+    STEP(KILN_MALLOC(stream, 9, &x));
+    STEP(run_bracket(stream, kiln_vector(x, KILN_F32, 9), &last));
+    EXPECT(last == 6, "it is %g", last);
+    STEP(kiln_fuse_begin(stream));
+    if (succeeds(kiln_fill(stream, kiln_temp(stream, KILN_F32, KILN_SHAPE(9)), kiln_int(1))))
+        succeeds(kiln_sync(stream));
+    if (!succeeds(kiln_free(stream, x))) kiln_free(stream, x);
+    kiln_close(sim); /* inside the bracket */
+}
+
+static void (*const runs[])(void) = {typical_run, module_run, fused_run, compiling_run};
 
 static void *from_simulator(const char *name)
 {
@@ -255,6 +287,6 @@ void add_tests(TCase *tests)
     ADD(a_thousand_contexts_leave_nothing_behind);
     ADD(trimming_gives_back_what_a_graph_freed);
 
-    ADD_TIMES(each_driver_call_fails_in_turn, 2);
+    ADD_TIMES(each_driver_call_fails_in_turn, 3);
     ADD_ROWS(each_host_allocation_fails_in_turn, runs);
 }

@@ -65,6 +65,17 @@ the_largest_general_kernel_has_4096_bytes_of_parameters_at_most() {
     awk '{ total += $1 } END { exit NR != 28 || total > 4096 }' "$work/sizes"
 }
 
+# In t = a b; y = t + c, the product must be rounded before the sum.
+fused_kernels_assemble_and_do_not_contract() {
+    KILN_DEVICE=sim "$BUILD/kiln" bundle --output "$work/fused" --arch 90 -- "$BUILD/tests/test_fuse" kinds
+    lacks -a '[1-9][0-9]* bytes spill' "$work/fused"
+    for name in fused_mul_add_f32 fused_map_map_f32; do
+        sed -n "/^.visible .entry $name/,/^}/p" "$work/fused" >"$work/ptx"
+        grep -q 'add.rn.f32' "$work/ptx"
+        lacks 'fma' "$work/ptx"
+    done
+}
+
 a_gpu_newer_than_nvrtc_gets_ptx() {
     ptx fill --arch sm_500 --stats | grep '^target  *compute_'
 }
@@ -87,5 +98,6 @@ check every_kernel_waits_and_has_no_read_only_load
 check the_committed_ptx_is_current
 check an_entry_is_text_up_to_its_cubin
 check the_largest_general_kernel_has_4096_bytes_of_parameters_at_most
+check fused_kernels_assemble_and_do_not_contract
 check a_gpu_newer_than_nvrtc_gets_ptx
 finish

@@ -51,7 +51,7 @@ static bool can_reach(const step_list *list, int k, int64_t low, int64_t high, i
 }
 
 /* Going up from a's lowest element and down from b's highest, can the two meet? */
-static bool may_overlap(const kiln_array *a, const kiln_array *b)
+bool kiln__may_overlap(const kiln_array *a, const kiln_array *b)
 {
     if (!kiln__spans_meet(a, b)) return false;
     const int64_t apart_bytes = (int64_t)((uintptr_t)b->data - (uintptr_t)a->data);
@@ -132,7 +132,8 @@ kiln_status kiln__check_apart(const char *out_name, const kiln_array *out, const
 {
     kiln_array words;
     if (out->dtype == KILN_BIT) words = words_of(out);
-    if ((in_place && is_exactly(out, a)) || !may_overlap(out->dtype == KILN_BIT ? &words : out, a)) return KILN_OK;
+    if ((in_place && is_exactly(out, a)) || !kiln__may_overlap(out->dtype == KILN_BIT ? &words : out, a))
+        return KILN_OK;
     return KILN_BAD_ARG("%s overlaps %s%s; write the result to other memory", out_name, name,
                         in_place ? " without being exactly it" : "");
 }

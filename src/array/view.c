@@ -103,6 +103,7 @@ kiln_status kiln__check_address(const kiln_context *ctx, const char *name, const
             "%s is a tensor of GPU %d, but the context is on GPU %d; move the tensor, or open kiln there", name,
             (int)(a->private_[2] - 1), ctx->ordinal);
     if (kiln__element_count(a) == 0) return KILN_OK;
+    if (kiln__is_temporary(a->data)) return kiln__refuse_temporary(name);
     if (!a->data) return KILN_BAD_ARG("%s has elements, but its data is NULL; allocate it with kiln_malloc", name);
     if ((uintptr_t)a->data & (uintptr_t)(kiln__dtype_bytes(a->dtype) - 1))
         return KILN_BAD_ARG("%s is at %p, which is not a multiple of the %d bytes of its %s elements", name, a->data,

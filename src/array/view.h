@@ -31,6 +31,8 @@ typedef enum { VIEW_MEMORY = 0, VIEW_WEAK_SCALAR = 1, VIEW_INVALID = 2, VIEW_TYP
     X(SCALAR, "a scalar has no axes to change")                                                                     \
     X(NOT_SCALAR, "kiln_typed takes a scalar; kiln_cast converts an array")                                         \
     X(SCALAR_RANGE, "kiln_typed was given an integer type of %" PRId64 " bits, and a value that is not one of its") \
+    X(TEMP_OUTSIDE, "kiln_temp makes a temporary only between kiln_fuse_begin and kiln_fuse_end")                   \
+    X(TEMP_FAILED, "kiln_temp found no room for this temporary")                                                    \
     X(DLPACK_NULL, "the DLTensor was NULL")                                                                         \
     X(DLPACK_DEVICE, "the DLTensor's device type is %" PRId64 "; move the tensor to the GPU")                       \
     X(DLPACK_TYPE, "kiln has no type for the DLTensor's code %" PRId64 " with %" PRId64 " bits")
@@ -60,7 +62,7 @@ static inline bool kiln__is_invalid(const kiln_array *a)
 
 /* Refuses an invalid view, or one with unsound fields. `name` is the argument's. All below need a checked view. */
 kiln_status kiln__check_view(const char *name, const kiln_array *a);
-/* Refuses a view whose address is NULL, misaligned, or known to be another GPU's. */
+/* Refuses a view whose address is NULL, misaligned, a temporary's, or known to be another GPU's. */
 kiln_status kiln__check_address(const kiln_context *ctx, const char *name, const kiln_array *a);
 /* That, and with KILN_CHECK a view that leaves its allocation. */
 kiln_status kiln__check_memory(const kiln_stream *s, const char *name, const kiln_array *a);

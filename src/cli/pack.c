@@ -36,6 +36,12 @@ static kiln_status add_once(kiln__bundle *wanted, kiln__entry *entry, kiln_statu
     return status;
 }
 
+static kiln_status want_call(cli_packer *packer, const kiln__recipe *recipe)
+{
+    kiln__entry fresh = {0};
+    return add_once(&packer->wanted, &fresh, kiln__describe_call(&recipe->call, &recipe->planner, &fresh));
+}
+
 kiln_status cli_want(cli_packer *packer, const kiln__entry *entry)
 {
     kiln__entry fresh = {0};
@@ -45,9 +51,16 @@ kiln_status cli_want(cli_packer *packer, const kiln__entry *entry)
     }
     kiln__recipe recipe = {0};
     kiln_status status = kiln__read_recipe(entry, &recipe);
-    for (int general = 0; general < 2 && status == KILN_OK; general++) {
-        recipe.planner.general |= general;
-        status = add_once(&packer->wanted, &fresh, kiln__describe_call(&recipe.call, &recipe.planner, &fresh));
+    if (status == KILN_OK && recipe.next) {
+        status = want_call(packer, &recipe);
+        if (status == KILN_ERR_STATE) status = KILN_OK; /* another kiln merged them, and this one will not ask for it */
+    }
+    for (kiln__recipe *one = &recipe; one; one = one->next) {
+        one->call.next = NULL;
+        for (int general = 0; general < 2 && status == KILN_OK; general++) {
+            one->planner.general |= general;
+            status = want_call(packer, one);
+        }
     }
     kiln__recipe_free(&recipe);
     return status;

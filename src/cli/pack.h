@@ -15,7 +15,8 @@ typedef struct {
 
 kiln_status cli_add_arch(cli_packer *packer, int capability);
 kiln_status cli_get_compiler(cli_packer *packer, bool simulated, kiln__jit **jit);
-/* A built-in kernel is described afresh from its recipe, and brings its general variant. */
+/* A built-in kernel is described afresh from its recipe, and brings its general variant; or if it is fused, the kernels
+ * of its separate calls. */
 kiln_status cli_want(cli_packer *packer, const kiln__entry *entry);
 /* Compiles each wanted kernel for each architecture, unless `old` has it just so. */
 kiln_status cli_build(cli_packer *packer, const kiln__bundle *old);

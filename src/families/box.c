@@ -16,7 +16,7 @@ bool kiln__may_suit_boxes(const kiln__program *program, const kiln__planner *pla
            program->layout.rank <= KILN_MAX_AXES && !planner->general && !planner->width && !planner->block;
 }
 
-bool kiln__begin_box(kiln__box *box, kiln__layout *layout, int first)
+bool kiln__begin_box(kiln__box *box, kiln__layout *layout)
 {
     if (layout->rank > KILN_BOX_AXES) return false;
     box->layout = layout;
@@ -25,7 +25,8 @@ bool kiln__begin_box(kiln__box *box, kiln__layout *layout, int first)
     for (int k = 0; k < KILN_BOX_AXES; k++) box->extent[k] = 1;
     for (int i = 0; i < layout->count; i++) {
         box->stage_of[i] = -1;
-        if (i < first || !kiln__in_memory(&layout->operand[i])) continue;
+        if (layout->operand[i].access == ACCESS_LINE && !layout->operand[i].per_result) return false;
+        if (layout->operand[i].per_result || !kiln__in_memory(&layout->operand[i])) continue;
         int at = 0;
         while (at < box->stage_count && !kiln__join_stage(&box->stage[at], layout, i, box->shift[i])) at++;
         if (at == box->stage_count) {

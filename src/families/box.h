@@ -23,9 +23,9 @@ typedef struct {
 
 /* Small work is over before boxes would pay, and the caller's own width or block is one for packs. */
 bool kiln__may_suit_boxes(const kiln__program *program, const kiln__planner *planner);
-/* Gives each operand in memory from `first` on a stage, which inputs that are shifted views of one array share. The
- * layout is simplified, and the box starts as one element. False if some operand cannot be staged. */
-bool kiln__begin_box(kiln__box *box, kiln__layout *layout, int first);
+/* Gives a stage to each operand in memory, but those per result. Inputs that are shifted views of one array share one.
+ * The layout is simplified, and the box starts as one element. False if some operand cannot be staged. */
+bool kiln__begin_box(kiln__box *box, kiln__layout *layout);
 /* The shared memory for a box: at most `most_bytes`, and less if `bytes` of work would not give each SM `boxes`. */
 int64_t kiln__box_room(const kiln__device *device, int64_t bytes, int64_t boxes, int64_t most_bytes);
 /* Grows the box up to the limits, along the axes that make the runs longest and the halos and broadcasts least. False

@@ -90,7 +90,7 @@ static bool plan_box_map(kiln__plan *plan)
     kiln__move_whole_elements(&plan->program);
     kiln__pad(layout, 2);
     kiln__box box;
-    if (!kiln__begin_box(&box, layout, 0) || !suits_boxes(plan, &box)) return false;
+    if (!kiln__begin_box(&box, layout) || !suits_boxes(plan, &box)) return false;
     pad_crosswise_inputs(&box);
     box.stores_directly = is_stencil(&box); /* the halo needs the room that the outputs would take (bench: heat) */
     const int64_t bytes = kiln__box_room(&plan->planner.device, plan->bytes, LEAST_BOXES, MOST_SHARED_BYTES);
@@ -108,7 +108,7 @@ static bool plan_box_map(kiln__plan *plan)
 
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
-    kiln__text_format(name, "%s", kiln__ops[kiln__last_step(&plan->program)->op].name);
+    kiln__name_work(name, &plan->program);
     kiln__name_operands(name, &plan->program.layout);
     kiln__text_format(name, "_box_r%d", plan->variant.rank);
     kiln__name_texts(name, &plan->program);
@@ -119,13 +119,13 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     const kiln__program *program = &plan->program;
     const kiln__layout *layout = &program->layout;
     kiln__begin_source(out, "box_map.cu", program);
-    kiln__write_loaders(out, layout, 0, 1);
-    kiln__write_steps(out, program, 0);
+    kiln__write_loaders(out, program, 0, 1);
+    kiln__write_steps(out, program);
     kiln__text_format(out,
                       "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<4>) %s(\n"
                       "    BoxArgs<%d> args, Stages<%d, %d> stages",
                       KILN_BOX_BLOCK, name, layout->rank, plan->args.boxes.stage_count, layout->rank);
-    kiln__end_kernel(out, layout, 0, "box_map<Steps, %d>(args, stages",
+    kiln__end_kernel(out, program, 0, "box_map<Steps, %d>(args, stages",
                      layout->operand[0].access == ACCESS_STAGED ? layout->outputs : 0);
 }
 

@@ -10,12 +10,7 @@ static const struct {
 
 static bool is_product(const kiln__plan *plan)
 {
-    return kiln__last_step(&plan->program)->op == OP_GEMV;
-}
-
-static const kiln__reduction_facts *reduction_of(const kiln__plan *plan)
-{
-    return &kiln__reductions[is_product(plan) ? KILN_SUM : kiln__last_step(&plan->program)->reduction];
+    return kiln__main_step(&plan->program)->op == OP_GEMV;
 }
 
 static int64_t values_in_sum(const kiln__layout *layout)
@@ -45,19 +40,20 @@ static bool reduction_suits_boxes(const kiln__plan *plan, int bytes, bool aligne
     const int64_t row_bytes = layout->extent[0] * bytes;
     if (layout->reduced[0]) return !aligned && row_bytes < 8192;
     /* Down columns, reduce.cu has a pack of states in each thread, which pays only if they are few and small. */
-    return !aligned || bytes < 4 || reduction_of(plan)->state_bytes > 8 || row_bytes < 512 ||
+    return !aligned || bytes < 4 || kiln__reduction_of(&plan->program).state_bytes > 8 || row_bytes < 512 ||
            values_in_sum(layout) <= 256;
 }
 
 static bool suits_boxes(const kiln__plan *plan, int input)
 {
     const kiln__layout *layout = &plan->program.layout;
+    const kiln__operand *positions = kiln__positions(&plan->program);
     bool has_kept = false, has_reduced = false;
     for (int k = 0; k < layout->rank; k++) {
         *(layout->reduced[k] ? &has_reduced : &has_kept) = true;
-        if (reduction_of(plan)->result == RESULT_POSITION && layout->operand[1].view.stride[k] < 0)
-            return false; /* a walk's positions must rise */
+        if (positions && positions->view.stride[k] < 0) return false; /* a walk's positions must rise */
     }
+    if (!layout->operand[layout->outputs - 1].per_result) return false; /* a walk only reads */
     if (!has_kept || !has_reduced || input < 0 || layout->operand[input].view.stride[0] != 1) return false;
     const int bytes = kiln__dtype_bytes(layout->operand[input].dtype);
     const bool aligned = kiln__rows_are_aligned(layout, input, KILN_ACCESS_BYTES);
@@ -70,9 +66,10 @@ static bool plan_box_reduce(kiln__plan *plan)
     const int input = kiln__heaviest_input(layout);
     plan->bytes = kiln__layout_bytes(layout);
     kiln__simplify(layout, input);
+    const kiln__reduction_facts reduction = kiln__reduction_of(&plan->program);
     kiln__box box;
-    if (!suits_boxes(plan, input) || !kiln__begin_box(&box, layout, 1) ||
-        !kiln__plan_box_sums(plan, &box, reduction_of(plan), kiln__dtype_bytes(layout->operand[input].dtype)))
+    if (!suits_boxes(plan, input) || !kiln__begin_box(&box, layout) ||
+        !kiln__plan_box_sums(plan, &box, &reduction, kiln__dtype_bytes(layout->operand[input].dtype)))
         return false;
     if (is_product(plan))
         plan->args.boxes.box.alpha = plan->program.alpha, plan->args.boxes.box.beta = plan->program.beta;
@@ -82,7 +79,7 @@ static bool plan_box_reduce(kiln__plan *plan)
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
-    kiln__text_format(name, "%s", is_product(plan) ? "gemv" : reduction_of(plan)->name);
+    kiln__name_work(name, &plan->program);
     kiln__name_operands(name, &plan->program.layout);
     kiln__text_format(name, "_box_r%dk%d_%s", v->rank, v->kept_rank, sharings[v->sharing].suffix);
     kiln__name_texts(name, &plan->program);
@@ -93,17 +90,18 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     const kiln__program *program = &plan->program;
     const kiln__variant *v = &plan->variant;
     const int rank = program->layout.rank;
-    const bool is_light = v->sharing != BY_BLOCKS && reduction_of(plan)->state_bytes <= 8 && program->layout.count <= 4;
+    const bool is_light =
+        v->sharing != BY_BLOCKS && kiln__reduction_of(&plan->program).state_bytes <= 8 && program->layout.count <= 4;
     kiln__begin_source(out, "box_reduce.cu", program);
-    kiln__write_loaders(out, &program->layout, 0, 1);
-    kiln__write_steps(out, program, 1);
+    kiln__write_loaders(out, program, 0, 1);
+    kiln__write_steps(out, program);
     kiln__text_format(out,
                       "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<%d>) %s(\n"
                       "    SumSplit split, BoxArgs<%d> args, Stages<%d, %d> stages",
                       KILN_BOX_BLOCK, is_light ? 6 : 4, name, rank, plan->args.boxes.stage_count, rank);
-    kiln__end_kernel(out, &program->layout, 0, "box_reduce<Steps, %s, %s, %s, %d>(split, args, stages",
-                     reduction_of(plan)->reducer, is_product(plan) ? "true" : "false", sharings[v->sharing].name,
-                     v->rank);
+    kiln__end_kernel(out, program, 0, "box_reduce<Steps, %s, %s, %s, %s, %d>(split, args, stages",
+                     kiln__reducer(program), kiln__dtypes[program->layout.operand[0].dtype].kernel_name,
+                     is_product(plan) ? "true" : "false", sharings[v->sharing].name, v->rank);
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)

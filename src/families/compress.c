@@ -17,7 +17,7 @@ static bool plan_compress(kiln__plan *plan)
     kiln__simplify(layout, -1);
     kiln__pad(layout, planner->general ? KILN_MAX_AXES : kiln__kernel_rank(layout->rank));
     /* What a thread keeps is staged in shared memory, in out's type. */
-    const int kept_bytes = kiln__dtype_bytes(kiln__last_step(&plan->program)->type);
+    const int kept_bytes = kiln__dtype_bytes(kiln__main_step(&plan->program)->type);
     const int width = (int)min64(kiln__widest(layout, planner->width), KILN_ACCESS_BYTES / kept_bytes);
     const kiln__packing packing = planner->general
                                       ? kiln__choose_general_access(layout)
@@ -32,7 +32,7 @@ static bool plan_compress(kiln__plan *plan)
 
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
-    kiln__text_format(name, "compress_%s", kiln_dtype_name(kiln__last_step(&plan->program)->type));
+    kiln__text_format(name, "compress_%s", kiln_dtype_name(kiln__main_step(&plan->program)->type));
     kiln__name_variant(name, plan);
 }
 
@@ -41,13 +41,13 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     const kiln__program *program = &plan->program;
     const kiln__variant *v = &plan->variant;
     kiln__begin_source(out, "compress.cu", program);
-    kiln__write_loaders(out, &program->layout, 0, v->width);
-    kiln__write_steps(out, program, 0);
+    kiln__write_loaders(out, program, 0, v->width);
+    kiln__write_steps(out, program);
     kiln__text_format(out,
                       "extern \"C\" __global__ void __launch_bounds__(%d) %s(\n    CompressArgs args, Axes<%d> axes",
                       KILN_DEFAULT_BLOCK, name, v->rank);
-    kiln__end_kernel(out, &program->layout, 0, "compress<Steps, %s, %d, %d, %d>(args, axes",
-                     kiln__dtypes[kiln__last_step(program)->type].kernel_name, v->width, v->unroll, KILN_DEFAULT_BLOCK);
+    kiln__end_kernel(out, program, 0, "compress<Steps, %s, %d, %d, %d>(args, axes",
+                     kiln__dtypes[kiln__main_step(program)->type].kernel_name, v->width, v->unroll, KILN_DEFAULT_BLOCK);
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)

@@ -61,9 +61,10 @@ static void plan_squares(kiln__plan *plan)
     plan->block = KILN_TILE_BLOCK;
 }
 
+/* Whether it is a plain take, in which each element has an index of its own. */
 static bool gathers(const kiln__program *program)
 {
-    return program->step->op == OP_TAKE && program->layout.operand[1].view.stride[0] != 0;
+    return kiln__work_of(program) == WORK_TAKE && program->layout.operand[1].view.stride[0] != 0;
 }
 
 /* Scattered loads drive the indices out of the L1, so a pack of those should take one access, unless rows are short. */
@@ -82,7 +83,7 @@ static void plan_runs(kiln__plan *plan, kiln__plan_settings settings)
     kiln__packing packing;
     if (planner->general)
         packing = kiln__choose_general_access(layout);
-    else if (!kiln__ops[plan->program.step->op].takes_words || !kiln__choose_words(layout, 0, &packing))
+    else if (!(kiln__ops[plan->program.step->op].traits & TAKES_WORDS) || !kiln__choose_words(layout, 0, &packing))
         packing = kiln__choose_access(layout, 0, widest(plan), layout->rank);
     /* A gather waits twice: for its index, and then for its element. */
     const int in_flight = (gathers(&plan->program) ? 2 : 1) * kiln__bytes_in_flight(&planner->device);
@@ -118,7 +119,7 @@ static bool plan_map(kiln__plan *plan)
 
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
-    kiln__text_format(name, "%s", kiln__ops[kiln__last_step(&plan->program)->op].name);
+    kiln__name_work(name, &plan->program);
     kiln__name_variant(name, plan);
 }
 
@@ -127,11 +128,11 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     const kiln__program *program = &plan->program;
     const kiln__variant *v = &plan->variant;
     kiln__begin_source(out, "map.cu", program);
-    kiln__write_loaders(out, &program->layout, 0, v->width);
-    kiln__write_steps(out, program, 0);
+    kiln__write_loaders(out, program, 0, v->width);
+    kiln__write_steps(out, program);
     kiln__text_format(out, "extern \"C\" __global__ void __launch_bounds__(%d) %s(\n    MapArgs args, Axes<%d> axes",
                       v->warps * KILN_WARP, name, v->rank);
-    kiln__end_kernel(out, &program->layout, 0, "map<Steps, %d, %d>(args, axes", v->width, v->unroll);
+    kiln__end_kernel(out, program, 0, "map<Steps, %d, %d>(args, axes", v->width, v->unroll);
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)

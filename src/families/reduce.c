@@ -12,9 +12,9 @@ enum {
     MOST_SHARED_BYTES = 32 << 10, /* so that large states get a small block, and more registers */
 };
 
-static const kiln__reduction_facts *reduction_of(const kiln__plan *plan)
+static int state_bytes(const kiln__plan *plan)
 {
-    return &kiln__reductions[kiln__last_step(&plan->program)->reduction];
+    return kiln__reduction_of(&plan->program).state_bytes;
 }
 
 /* Appends the reduced or the kept axes to `order`, padded to a rank that kernels have, and returns that. */
@@ -31,17 +31,15 @@ static int list_group(const kiln__layout *layout, bool reduced, int *order)
 static kiln__packing choose_packing(kiln__plan *plan, int phased)
 {
     kiln__layout *layout = &plan->program.layout;
-    const kiln__reduction_facts *reduction = reduction_of(plan);
+    const kiln__reduction_facts reduction = kiln__reduction_of(&plan->program);
+    const kiln__operand *positions = kiln__positions(&plan->program);
     const bool columns = plan->variant.columns;
     kiln__packing packing;
-    if (reduction->takes_words && plan->program.step_count == 1 && !columns && kiln__choose_words(layout, 1, &packing))
-        return packing;
+    if (reduction.takes_words && !columns && kiln__choose_words(layout, 1, &packing)) return packing;
 
-    layout->operand[0].access = ACCESS_INDEX; /* the output is written apart, and has no say in the width */
     int width = kiln__widest(layout, plan->planner.width);
-    if (columns) width = (int)min64(width, reduction->state_bytes > 8 ? 4 : 8); /* results are in registers */
-    if (reduction->result == RESULT_POSITION && layout->operand[1].view.stride[0] < 0)
-        width = 1; /* a pack's positions must rise */
+    if (columns) width = (int)min64(width, reduction.state_bytes > 8 ? 4 : 8); /* results are in registers */
+    if (positions && positions->view.stride[0] < 0) width = 1;                 /* a pack's positions must rise */
     return kiln__choose_access(layout, kiln__heaviest_input(layout), width, phased);
 }
 
@@ -62,6 +60,7 @@ static void plan_axes(kiln__plan *plan)
     v->width = (uint8_t)packing.width;
     kiln__set_packed_axes(v->columns ? &plan->kept_axes : &plan->axes, layout, &packing, 0, inner_rank);
     kiln__set_packed_axes(v->columns ? &plan->axes : &plan->kept_axes, layout, &packing, inner_rank, outer_rank);
+    if (plan->program.is_fused) return; /* its epilogue has all the axes, but a plain output just the kept ones */
     long long *out_stride = layout->operand[0].view.stride;
     memmove(out_stride, out_stride + (v->columns ? 0 : inner_rank), v->kept_rank * sizeof *out_stride);
 }
@@ -87,8 +86,8 @@ static kiln__plan_settings complete_settings(const kiln__plan *plan, kiln__plan_
     const kiln__variant *v = &plan->variant;
     if (plan->planner.general) return (kiln__plan_settings){KILN_DEFAULT_BLOCK, 1, FILL};
     /* FILL is half of an SM's threads. Where the registers have room, twice the loads are in flight (bench: dot). */
-    const int in_flight = (v->width <= 4 && reduction_of(plan)->state_bytes <= 8 ? 2 : 1) * 2 *
-                          kiln__bytes_in_flight(&plan->planner.device);
+    const int in_flight =
+        (v->width <= 4 && state_bytes(plan) <= 8 ? 2 : 1) * 2 * kiln__bytes_in_flight(&plan->planner.device);
     const int unroll = (int)min64(4, floor_pow2(in_flight / kiln__pack_bytes(&plan->program.layout, v->width)));
     kiln__plan_settings settings = {given.block ? given.block : BLOCK, given.unroll ? given.unroll : unroll,
                                     given.fill ? given.fill : FILL};
@@ -142,20 +141,21 @@ static bool plan_reduce(kiln__plan *plan)
     (plan->planner.general ? plan_general_axes : plan_axes)(plan);
     plan->split = (kiln__sum_split){.slots = plan->kept_axes.count,
                                     .steps = plan->axes.count,
-                                    .part_bytes = reduction_of(plan)->state_bytes * (v->columns ? v->width : 1)};
+                                    .part_bytes = state_bytes(plan) * (v->columns ? v->width : 1)};
     share_out(plan, given, kept_is_inner);
     if (values == 0) plan->axes.count = plan->split.early_steps = 0;
 
-    layout->operand[0].access = ACCESS_ALIGNED; /* it has no loader, so all outputs share a kernel */
+    if (!plan->program.is_fused) layout->operand[0].access = ACCESS_ALIGNED; /* it has no loader, and so no letter */
     /* One long sum never comes back to a line (bench: sum-large). */
-    for (int i = 1; i < layout->count && plan->split.slots == 1 && v->rank == 1; i++)
+    for (int i = layout->outputs; i < layout->count && plan->split.slots == 1 && v->rank == 1; i++)
         if (layout->operand[i].access == ACCESS_ALIGNED) layout->operand[i].access = ACCESS_STREAMED;
     return true;
 }
 
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
-    kiln__text_format(name, "%s%s", reduction_of(plan)->name, plan->variant.columns ? "_columns" : "");
+    kiln__name_work(name, &plan->program);
+    if (plan->variant.columns) kiln__text_format(name, "_columns");
     kiln__name_variant(name, plan);
 }
 
@@ -163,7 +163,7 @@ static void write_name(kiln__text *name, const kiln__plan *plan)
 static bool is_light(const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
-    const bool large_state = reduction_of(plan)->state_bytes > (v->columns ? 8 : 16);
+    const bool large_state = state_bytes(plan) > (v->columns ? 8 : 16);
     return plan->program.layout.count <= 4 && v->rank + v->kept_rank == 2 && v->unroll * v->width <= 16 && !large_state;
 }
 
@@ -171,17 +171,18 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
 {
     const kiln__program *program = &plan->program;
     const kiln__variant *v = &plan->variant;
-    const int block = v->warps * KILN_WARP;
+    const int block = v->warps * KILN_WARP, first = !program->is_fused; /* of the operands that have loaders */
     kiln__begin_source(out, "reduce.cu", program);
-    kiln__write_loaders(out, &program->layout, 1, v->width);
-    kiln__write_steps(out, program, 1);
+    kiln__write_loaders(out, program, first, v->width);
+    kiln__write_steps(out, program);
     /* Without a second bound, the assembler saves registers by using each load before it issues the next. */
     kiln__text_format(out,
                       "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<%d>) %s(\n"
-                      "    SumSplit split, Axes<%d> reduced, Axes<%d> kept, View<%d> out",
-                      block, is_light(plan) ? KILN_MAX_BLOCK / block : 1, name, v->rank, v->kept_rank, v->kept_rank);
-    kiln__end_kernel(out, &program->layout, 1, "reduce<Steps, %s, %s, %s, %s, %d, %d>(split, reduced, kept, out",
-                     reduction_of(plan)->reducer, kiln__dtypes[program->layout.operand[0].dtype].kernel_name,
+                      "    SumSplit split, Axes<%d> reduced, Axes<%d> kept",
+                      block, is_light(plan) ? KILN_MAX_BLOCK / block : 1, name, v->rank, v->kept_rank);
+    if (!program->is_fused) kiln__text_format(out, ", View<%d> x0", v->kept_rank);
+    kiln__end_kernel(out, program, first, "reduce<Steps, %s, %s, %s, %s, %d, %d>(split, reduced, kept",
+                     kiln__reducer(program), kiln__dtypes[program->layout.operand[0].dtype].kernel_name,
                      v->columns ? "true" : "false", v->splits ? "true" : "false", v->width, v->unroll);
 }
 

@@ -16,7 +16,7 @@ static const kiln__family *const *const families[WORK_COUNT] = {
 
 void kiln__plan_program(kiln__plan *plan, const kiln__program *program, const kiln__planner *planner)
 {
-    const kiln__family *const *next = families[kiln__ops[kiln__last_step(program)->op].work];
+    const kiln__family *const *next = families[kiln__work_of(program)];
     do {
         while ((*next)->may_suit && !(*next)->may_suit(program, planner)) next++;
         plan->family = *next++;
@@ -54,7 +54,8 @@ kiln__key kiln__plan_key(const kiln__plan *plan)
     struct {
         uintptr_t family;
         kiln__variant variant;
-        uint8_t rest[sizeof program->step + 2 * (size_t)KILN_LAYOUT_OPERANDS]; /* the steps, and then the operands */
+        uint8_t rest[sizeof program->step + 2 * (size_t)KILN_LAYOUT_OPERANDS +
+                     KILN_MAX_RESULTS]; /* steps, operands, results */
     } compiled_in;
     compiled_in.family = (uintptr_t)plan->family;
     compiled_in.variant = plan->variant;
@@ -65,9 +66,10 @@ kiln__key kiln__plan_key(const kiln__plan *plan)
     }
     for (int i = 0; i < program->layout.count; i++) {
         const kiln__operand *operand = &program->layout.operand[i];
-        *end++ = (uint8_t)(operand->dtype | 0x80); /* unlike a step's first byte */
+        *end++ = (uint8_t)(operand->dtype | operand->per_result << 6 | 0x80); /* unlike a step's first byte */
         *end++ = (uint8_t)(operand->access + ACCESS_COUNT * operand->stage);
     }
+    for (int i = 0; i < program->result_count; i++) *end++ = program->result_type[i];
     kiln__hash hash = kiln__hash_of(&compiled_in, (size_t)(end - (uint8_t *)&compiled_in));
     for (int i = 0; i < program->step_count; i++)
         if (program->expr[i]) hash = kiln__hash_more(hash, &program->expr[i]->hash, sizeof hash);

@@ -21,12 +21,15 @@ static kiln_status find_kernel(kiln_stream *s, const kiln__program *program, con
     return kiln__use_kernel(s, &key);
 }
 
+kiln_status kiln__submit_nothing(const kiln_stream *s, const kiln__program *program)
+{
+    const bool counts = kiln__work_of(program) == WORK_COMPRESS;
+    return counts ? kiln__clear(s, program->target.count, sizeof *program->target.count) : KILN_OK;
+}
+
 kiln_status kiln__submit(kiln_stream *s, const kiln__program *program, const kiln__planner *planner)
 {
-    if (kiln__layout_results(&program->layout) == 0) {
-        const bool counts = kiln__ops[kiln__last_step(program)->op].work == WORK_COMPRESS;
-        return counts ? kiln__clear(s, program->target.count, sizeof *program->target.count) : KILN_OK;
-    }
+    if (kiln__layout_results(&program->layout) == 0) return kiln__submit_nothing(s, program);
     kiln__plan plan;
     kiln_status status = find_kernel(s, program, planner, &plan);
     if (kiln__may_have_general(s->context, status)) {

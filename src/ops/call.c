@@ -1,7 +1,9 @@
 #include "ops/call.h"
 
 #include "array/overlap.h"
+#include "fuse/bracket.h"
 #include "fuse/submit.h"
+#include "runtime/pointer.h"
 
 #define FOUR(list, a, b, c, d) list "[" #a "]", list "[" #b "]", list "[" #c "]", list "[" #d "]"
 #define NUMBERED(list)                                                                                    \
@@ -89,12 +91,18 @@ static kiln_status check_apart_from_inputs(const kiln__call *call, const kiln__p
     return KILN_OK;
 }
 
+static kiln_status check_place(const kiln_stream *s, const char *name, const kiln_array *a)
+{
+    return kiln__is_temporary(a->data) && kiln__in_bracket(s) ? kiln__check_own_temporary(s, name, a)
+                                                              : kiln__check_memory(s, name, a);
+}
+
 static kiln_status check_memory(const kiln_stream *s, const kiln__call *call, const kiln__program *program)
 {
-    for (int i = 0; i < call->inputs; i++) KILN_TRY(kiln__check_memory(s, kiln__input_name(call, i), &call->in[i]));
+    for (int i = 0; i < call->inputs; i++) KILN_TRY(check_place(s, kiln__input_name(call, i), &call->in[i]));
     for (int i = 0; i < call->outputs; i++) {
         const char *name = kiln__output_name(call, i);
-        KILN_TRY(kiln__check_memory(s, name, &call->out[i]));
+        KILN_TRY(check_place(s, name, &call->out[i]));
         for (int j = 0; j < i; j++) { /* both ways, since bits own their whole words only as the first */
             KILN_TRY(kiln__check_apart(name, &call->out[i], kiln__output_name(call, j), &call->out[j], false));
             KILN_TRY(kiln__check_apart(kiln__output_name(call, j), &call->out[j], name, &call->out[i], false));
@@ -107,9 +115,11 @@ static kiln_status check_memory(const kiln_stream *s, const kiln__call *call, co
 kiln_status kiln__run_call(kiln_stream *s, const kiln__call *call, kiln__builder *build)
 {
     kiln__program program;
+    KILN_TRY(kiln__bracket_status(s));
     KILN_TRY(kiln__check_call(call));
     KILN_TRY(build(&program, call));
     KILN_TRY(check_memory(s, call, &program));
+    if (kiln__in_bracket(s)) return kiln__hold_call(s, call, build);
     const kiln__planner planner = kiln__planner_of(s);
     return kiln__submit(s, &program, &planner);
 }

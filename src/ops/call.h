@@ -6,13 +6,11 @@
 #include "program/program.h"
 #include "runtime/launch.h"
 
-/* Checks the types and shapes of a call whose views are sound, and builds its program. It looks at no address. */
-typedef kiln_status kiln__builder(kiln__program *program, const kiln__call *call);
 kiln__builder kiln__build_map, kiln__build_take, kiln__build_reduction, kiln__build_compression, kiln__build_product;
 
 /* Refuses a wrong number of views, an unsound one, and an output that cannot be written. It looks at no memory. */
 kiln_status kiln__check_call(const kiln__call *call);
-/* Checks the call, builds its program and submits it. The stream's context must be entered. */
+/* Checks the call, builds its program and submits or holds it. The stream's context must be entered. */
 kiln_status kiln__run_call(kiln_stream *s, const kiln__call *call, kiln__builder *build);
 /* The same for a call whose expression is just `code`. */
 kiln_status kiln__run_with_code(kiln_stream *s, kiln__call call, const char *code, kiln__builder *build);

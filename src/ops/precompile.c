@@ -1,5 +1,6 @@
 #include "ops/precompile.h"
 
+#include "fuse/merge.h"
 #include "fuse/submit.h"
 #include "ops/call.h"
 #include "ops/spec.h"
@@ -17,10 +18,28 @@ kiln_status kiln__build_program(kiln__program *program, const kiln__call *call)
     return builders[kiln__ops[call->op].work](program, call);
 }
 
+/* Makes the program of the first of several calls that of them all. */
+static kiln_status fuse(kiln__program *program)
+{
+    kiln__fusion so_far, next, merged;
+    kiln__begin_fusion(&so_far, program);
+    for (const kiln__call *call = program->call->next; call; call = call->next) {
+        KILN_TRY(kiln__build_program(program, call));
+        kiln__begin_fusion(&next, program);
+        const char *why = kiln__merge(&merged, &so_far, &next);
+        if (why) return KILN_FAIL(KILN_ERR_STATE, "these calls share no kernel: %s", why);
+        kiln__copy_fusion(&so_far, &merged);
+    }
+    kiln__finish_fusion(program, &so_far);
+    return KILN_OK;
+}
+
 kiln_status kiln__plan_call(kiln__plan *plan, const kiln__call *call, const kiln__planner *planner)
 {
     kiln__program program;
     KILN_TRY(kiln__build_program(&program, call));
+    if (call->next && planner->general) return KILN_FAIL(KILN_ERR_STATE, "fused calls have no general kernel");
+    if (call->next) KILN_TRY(fuse(&program));
     if (kiln__layout_results(&program.layout) == 0) return KILN_BAD_ARG("the call has no results, and so no kernel");
     kiln__plan_program(plan, &program, planner);
     return KILN_OK;

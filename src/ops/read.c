@@ -1,13 +1,16 @@
 /* Reads one result back to the host. */
 #include "array/scalar.h"
+#include "fuse/bracket.h"
+#include "runtime/pointer.h"
 
-static kiln_status fetch(kiln_stream *s, const kiln_array *a, kiln_array *weak)
+static kiln_status fetch(kiln_stream *s, kiln_array *a, kiln_array *weak)
 {
     KILN_TRY(kiln__check_view("a", a));
     if (kiln__element_count(a) != 1)
         return KILN_BAD_ARG("a is %s, but must have one element; pick one with kiln_at", KILN_SHOWN(a));
     uint64_t bits = kiln__is_scalar(a) ? a->private_[1] : 0;
     if (!kiln__is_scalar(a)) {
+        if (s && kiln__is_temporary(a->data) && kiln__in_bracket(s)) KILN_TRY(kiln__store_temporary(s, "a", a));
         if (s) KILN_TRY(kiln__check_address(s->context, "a", a));
         KILN_TRY(
             kiln_download(s, &bits, (const char *)a->data + a->bit_offset / 8, (size_t)kiln__dtype_bytes(a->dtype)));
@@ -16,7 +19,7 @@ static kiln_status fetch(kiln_stream *s, const kiln_array *a, kiln_array *weak)
     return KILN_OK;
 }
 
-static kiln_status read_double(kiln_stream *s, double *value, const kiln_array *a)
+static kiln_status read_double(kiln_stream *s, double *value, kiln_array *a)
 {
     KILN_REQUIRE(value);
     kiln_array weak;
@@ -25,7 +28,7 @@ static kiln_status read_double(kiln_stream *s, double *value, const kiln_array *
     return KILN_OK;
 }
 
-static kiln_status read_integer(kiln_stream *s, int64_t *value, const kiln_array *a)
+static kiln_status read_integer(kiln_stream *s, int64_t *value, kiln_array *a)
 {
     KILN_REQUIRE(value);
     kiln_array weak;
@@ -39,10 +42,10 @@ static kiln_status read_integer(kiln_stream *s, int64_t *value, const kiln_array
 
 kiln_status kiln_read(kiln_stream *s, double *value, kiln_array a)
 {
-    return kiln__named(__func__, read_double(s, value, &a));
+    return kiln__leave_stream(__func__, s, read_double(s, value, &a));
 }
 
 kiln_status kiln_read_int(kiln_stream *s, int64_t *value, kiln_array a)
 {
-    return kiln__named(__func__, read_integer(s, value, &a));
+    return kiln__leave_stream(__func__, s, read_integer(s, value, &a));
 }

@@ -36,17 +36,18 @@ static int write_parameters(kiln__text *out, const kiln__program *program, int i
     for (int i = 0; i < expr->outputs; i++) {
         const kiln__span name = kiln__listed_name(expr->text[TEXT_OUTPUTS], i);
         kiln__text_format(out, "%s%s &%.*s", i ? ", " : "",
-                          kiln__register_type(program->layout.operand[step->value[i]].dtype), (int)name.length,
-                          name.data);
+                          kiln__register_type(kiln__value_type(program, step->value[i])), (int)name.length, name.data);
     }
     for (int k = 0; k < count; k++) {
-        const kiln__operand *operand = &program->layout.operand[step->value[step->outputs + k]];
+        const int value = step->value[step->outputs + k];
+        const kiln_dtype t = kiln__value_type(program, value);
+        const bool is_weak = value < KILN_FIRST_RESULT && program->layout.operand[value].access == ACCESS_WEAK;
         const bool is_index = expr->text[TEXT_INDEX] && k == count - 1;
         const kiln__span name =
             is_index ? kiln__listed_name(expr->text[TEXT_INDEX], 0) : kiln__listed_name(expr->text[TEXT_INPUTS], k);
-        const char *type = kiln__register_type(operand->dtype), *comma = k || expr->outputs ? ", " : "";
+        const char *type = kiln__register_type(t), *comma = k || expr->outputs ? ", " : "";
         /* The index is no array, so it has no say in a comparison's type. */
-        inputs[k] = (kiln__named_input){name, is_index ? KILN_BOOL : operand->dtype, operand->access == ACCESS_WEAK};
+        inputs[k] = (kiln__named_input){name, is_index ? KILN_BOOL : t, is_weak};
         if (inputs[k].is_weak)
             kiln__text_format(out, "%sconst kiln::Weak<%s> kiln_weak_%d", comma, type, k);
         else
@@ -78,7 +79,6 @@ static void write_expression(kiln__text *out, const kiln__program *program, int 
 {
     const kiln_expr *expr = program->expr[index];
     kiln__named_input inputs[KILN_LAYOUT_OPERANDS];
-    if (expr->text[TEXT_PREAMBLE]) write_user_text(out, "preamble", expr->text[TEXT_PREAMBLE], "");
     kiln__text_format(out, "__device__ inline %s kiln_expression_%d(", expr->outputs ? "void" : "auto", index);
     const int count = write_parameters(out, program, index, inputs);
     kiln__text_format(out, ") {");
@@ -116,14 +116,27 @@ static void undefine_macros(kiln__text *out, const kiln_expr *expr)
     KILN_FREE_LIST(&tokens);
 }
 
-void kiln__write_expressions(kiln__text *out, const kiln__program *program)
+/* Those that have a preamble, which is the same for all; or those that have none. */
+static void write_texts(kiln__text *out, const kiln__program *program, bool with_preamble)
 {
+    bool lacks_preamble = with_preamble;
     for (int i = 0; i < program->step_count; i++) {
         const kiln__step *step = &program->step[i];
-        if (step->op == OP_EXPRESSION) write_expression(out, program, i);
-        if (step->op == OP_REDUCE && step->reduction == KILN_COMBINE)
-            write_combiner(out, program->expr[i], program->layout.operand[step->value[0]].dtype);
+        const kiln_expr *expr = program->expr[i];
+        if (!expr || (expr->text[TEXT_PREAMBLE] != NULL) != with_preamble) continue;
+        if (lacks_preamble) write_user_text(out, "preamble", expr->text[TEXT_PREAMBLE], "");
+        lacks_preamble = false;
+        if (step->op == OP_EXPRESSION)
+            write_expression(out, program, i);
+        else
+            write_combiner(out, expr, kiln__value_type(program, step->value[0]));
     }
+}
+
+void kiln__write_expressions(kiln__text *out, const kiln__program *program)
+{
+    write_texts(out, program, false); /* first, so that another call's preamble cannot change what they mean */
+    write_texts(out, program, true);
     for (int i = 0; i < program->step_count; i++)
         if (program->step[i].op == OP_EXPRESSION) undefine_macros(out, program->expr[i]);
 }

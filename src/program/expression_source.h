@@ -4,7 +4,7 @@
 
 #include "program/program.h"
 
-/* Appends the preambles, then for step i the function kiln_expression_i, and kiln_combine and kiln_identity if a
+/* Appends the preamble, for step i the function kiln_expression_i, and kiln_combine and kiln_identity if a
  * reduction needs them. Afterwards none of the user's macros is defined. */
 void kiln__write_expressions(kiln__text *out, const kiln__program *program);
 /* "float" for f32 and f16, and so on: what a value of that type is in a register. */

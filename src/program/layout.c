@@ -137,7 +137,7 @@ int kiln__heaviest_input(const kiln__layout *layout)
     int64_t most = -1;
     for (int i = layout->outputs; i < layout->count; i++) {
         const int64_t bytes = kiln__operand_bytes(layout, i);
-        if (!kiln__in_memory(&layout->operand[i]) || bytes <= most) continue;
+        if (!kiln__in_memory(&layout->operand[i]) || layout->operand[i].per_result || bytes <= most) continue;
         heaviest = i;
         most = bytes;
     }
@@ -168,6 +168,16 @@ void kiln__arrange(kiln__layout *layout, int rank, const int *order)
         for (int k = 0; k < rank; k++) stride[k] = moved[k];
     }
     layout->rank = rank;
+}
+
+void kiln__split_axis(kiln__layout *layout, int k, int64_t inner)
+{
+    int order[KILN_KERNEL_AXES];
+    for (int j = 0; j <= layout->rank; j++) order[j] = j <= k ? j : j - 1;
+    kiln__arrange(layout, layout->rank + 1, order);
+    layout->extent[k] = inner;
+    layout->extent[k + 1] /= inner;
+    for (int i = 0; i < layout->count; i++) layout->operand[i].view.stride[k + 1] *= inner;
 }
 
 void kiln__pad(kiln__layout *layout, int rank)

@@ -26,6 +26,7 @@ typedef struct {
     kiln_dtype dtype;
     enum kiln__access access; /* ACCESS_STRIDED for all memory, until a plan knows better */
     int stage;                /* if it is ACCESS_STAGED */
+    bool per_result;          /* it is read or written once for each result of a reduction, an element at a time */
 } kiln__operand;
 
 /* Unlike a view's, its axis 0 is the innermost. */
@@ -92,6 +93,8 @@ void kiln__simplify(kiln__layout *layout, int anchor);
 void kiln__arrange(kiln__layout *layout, int rank, const int *order);
 /* The least rank that kernels are compiled for which holds this many axes. */
 int kiln__kernel_rank(int rank);
+/* Axis k keeps `inner` elements, which divide its extent, and the rest become axis k + 1. */
+void kiln__split_axis(kiln__layout *layout, int k, int64_t inner);
 /* Adds outer axes of a single element. */
 void kiln__pad(kiln__layout *layout, int rank);
 /* The divisors for these sizes, with no phase. */

@@ -6,6 +6,11 @@
 /* The shape of the work, which decides how a call's program is built and which families can run it. */
 typedef enum { WORK_MAP, WORK_TAKE, WORK_REDUCE, WORK_COMPRESS, WORK_PRODUCT, WORK_COUNT } kiln__work;
 
+static inline bool kiln__is_elementwise(kiln__work work)
+{
+    return work == WORK_MAP || work == WORK_TAKE;
+}
+
 /* How an element-wise operation checks its types and chooses the one that it computes in. */
 typedef enum {
     TYPING_NONE,       /* it takes its inputs as they are */
@@ -20,37 +25,42 @@ typedef enum {
     TYPING_FILL,       /* a scalar, as out's type */
 } kiln__typing;
 
-/* X(name, as text, its functor in kernels_src/ops.cuh, inputs, work, typing, whether it can take 32 bits at a time).
+enum {
+    TAKES_WORDS = 1,        /* it can work on 32 bits at a time */
+    MAY_END_IN_PRODUCT = 2, /* which the compiler would contract with a sum in the next step */
+};
+
+/* X(name, as text, its functor in kernels_src/ops.cuh, inputs, work, typing, traits).
  * The text stands in kiln_spec, in kernels' names and in recipes, so it never changes. 0 inputs mean any number. */
-#define KILN_OPERATIONS(X)                                                   \
-    X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
-    X(LT, "lt", "Lt", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
-    X(EQ, "eq", "Eq", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
-    X(GE, "ge", "Ge", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
-    X(LE, "le", "Le", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
-    X(NE, "ne", "Ne", 2, WORK_MAP, TYPING_COMPARISON, false)                 \
-    X(ADD, "add", "Add", 2, WORK_MAP, TYPING_PROMOTED, false)                \
-    X(SUB, "sub", "Sub", 2, WORK_MAP, TYPING_DIFFERENCE, false)              \
-    X(MUL, "mul", "Mul", 2, WORK_MAP, TYPING_PROMOTED, false)                \
-    X(DIV, "div", "Div", 2, WORK_MAP, TYPING_FLOAT, false)                   \
-    X(FLOOR_DIV, "floor_div", "FloorDiv", 2, WORK_MAP, TYPING_NUMBER, false) \
-    X(MOD, "mod", "Mod", 2, WORK_MAP, TYPING_NUMBER, false)                  \
-    X(MIN, "min", "Min", 2, WORK_MAP, TYPING_PROMOTED, false)                \
-    X(MAX, "max", "Max", 2, WORK_MAP, TYPING_PROMOTED, false)                \
-    X(AND, "and", "And", 2, WORK_MAP, TYPING_LOGIC, true)                    \
-    X(OR, "or", "Or", 2, WORK_MAP, TYPING_LOGIC, true)                       \
-    X(XOR, "xor", "Xor", 2, WORK_MAP, TYPING_LOGIC, true)                    \
-    X(NOT, "not", "Not", 1, WORK_MAP, TYPING_LOGIC, true)                    \
-    X(COPY, "copy", "Same", 1, WORK_MAP, TYPING_COPY, true)                  \
-    X(CAST, "cast", "Same", 1, WORK_MAP, TYPING_NONE, true)                  \
-    X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, true)                  \
-    X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, false)         \
-    X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, false)              \
-    X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, false)                \
-    X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, false)            \
-    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, false)      \
-    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, false)        \
-    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, false)
+#define KILN_OPERATIONS(X)                                                                \
+    X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
+    X(LT, "lt", "Lt", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
+    X(EQ, "eq", "Eq", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
+    X(GE, "ge", "Ge", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
+    X(LE, "le", "Le", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
+    X(NE, "ne", "Ne", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
+    X(ADD, "add", "Add", 2, WORK_MAP, TYPING_PROMOTED, 0)                                 \
+    X(SUB, "sub", "Sub", 2, WORK_MAP, TYPING_DIFFERENCE, 0)                               \
+    X(MUL, "mul", "Mul", 2, WORK_MAP, TYPING_PROMOTED, MAY_END_IN_PRODUCT)                \
+    X(DIV, "div", "Div", 2, WORK_MAP, TYPING_FLOAT, MAY_END_IN_PRODUCT)                   \
+    X(FLOOR_DIV, "floor_div", "FloorDiv", 2, WORK_MAP, TYPING_NUMBER, MAY_END_IN_PRODUCT) \
+    X(MOD, "mod", "Mod", 2, WORK_MAP, TYPING_NUMBER, MAY_END_IN_PRODUCT)                  \
+    X(MIN, "min", "Min", 2, WORK_MAP, TYPING_PROMOTED, 0)                                 \
+    X(MAX, "max", "Max", 2, WORK_MAP, TYPING_PROMOTED, 0)                                 \
+    X(AND, "and", "And", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                          \
+    X(OR, "or", "Or", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                             \
+    X(XOR, "xor", "Xor", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                          \
+    X(NOT, "not", "Not", 1, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                          \
+    X(COPY, "copy", "Same", 1, WORK_MAP, TYPING_COPY, TAKES_WORDS)                        \
+    X(CAST, "cast", "Same", 1, WORK_MAP, TYPING_NONE, TAKES_WORDS)                        \
+    X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, TAKES_WORDS)                        \
+    X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, 0)                          \
+    X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, MAY_END_IN_PRODUCT)              \
+    X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, 0)                                 \
+    X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, MAY_END_IN_PRODUCT)            \
+    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, 0)                       \
+    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, 0)                         \
+    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, 0)
 
 #define X(name, ...) OP_##name,
 typedef enum { KILN_OPERATIONS(X) OP_COUNT } kiln__op;
@@ -61,7 +71,7 @@ typedef struct {
     int inputs;
     kiln__work work;
     kiln__typing typing;
-    bool takes_words;
+    unsigned traits;
 } kiln__op_facts;
 
 extern const kiln__op_facts kiln__ops[OP_COUNT];

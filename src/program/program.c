@@ -5,7 +5,8 @@
 void kiln__begin_program(kiln__program *program, const kiln__call *call, const kiln_array *whole, unsigned reduced)
 {
     program->call = call;
-    program->step_count = 0;
+    program->is_fused = false;
+    program->step_count = program->result_count = 0;
     kiln__layout_begin(&program->layout, whole->ndim, whole->shape, reduced);
 }
 
@@ -13,6 +14,7 @@ kiln__step *kiln__add_step(kiln__program *program, kiln__op op, kiln_dtype type,
 {
     kiln__step *step = &program->step[program->step_count];
     *step = (kiln__step){.op = (uint8_t)op, .type = (uint8_t)type};
+    program->main_step = program->step_count;
     program->expr[program->step_count++] = expr;
     return step;
 }
@@ -31,6 +33,35 @@ void kiln__step_writes(kiln__step *step, int first, int end)
 void kiln__copy_program(kiln__program *to, const kiln__program *from)
 {
     memcpy(to, from, offsetof(kiln__program, layout.operand) + (size_t)from->layout.count * sizeof(kiln__operand));
+    for (int i = 0; i < from->step_count; i++) to->step[i] = from->step[i], to->expr[i] = from->expr[i];
+    if (from->result_count) memcpy(to->result_type, from->result_type, sizeof to->result_type);
+}
+
+kiln_dtype kiln__value_type(const kiln__program *program, int value)
+{
+    if (value < KILN_FIRST_RESULT) return program->layout.operand[value].dtype;
+    return program->is_fused ? program->result_type[value - KILN_FIRST_RESULT] : 0;
+}
+
+kiln__reduction_facts kiln__reduction_of(const kiln__program *program)
+{
+    const kiln__step *first = kiln__main_step(program);
+    kiln__reduction_facts facts = kiln__reductions[first->op == OP_GEMV ? KILN_SUM : first->reduction];
+    facts.takes_words &= program->step_count == 1;
+    for (const kiln__step *step = first + 1; step < program->step + program->step_count; step++) {
+        if (step->op != OP_REDUCE) continue;
+        facts.state_bytes += kiln__reductions[step->reduction].state_bytes;
+        if (kiln__reductions[step->reduction].result == RESULT_POSITION) facts.result = RESULT_POSITION;
+    }
+    return facts;
+}
+
+const kiln__operand *kiln__positions(const kiln__program *program)
+{
+    for (const kiln__step *step = program->step; step < program->step + program->step_count; step++)
+        if (step->op == OP_REDUCE && kiln__reductions[step->reduction].result == RESULT_POSITION)
+            return &program->layout.operand[step->value[2]];
+    return NULL;
 }
 
 /* The most bytes at a time in which axis 0 can be moved from the last operand in memory to the first. */
@@ -53,7 +84,7 @@ void kiln__move_whole_elements(kiln__program *program)
     static const kiln_dtype of_bytes[] = {[1] = KILN_U8, [2] = KILN_U16, [4] = KILN_U32, [8] = KILN_U64};
     kiln__layout *layout = &program->layout;
     const kiln__op op = program->step->op;
-    if ((op != OP_COPY && op != OP_TAKE) ||
+    if (program->is_fused || (op != OP_COPY && op != OP_TAKE) ||
         (op == OP_COPY && (layout->rank == 1 || !kiln__in_memory(&layout->operand[1]))))
         return;
     kiln__operand *to = &layout->operand[0], *from = &layout->operand[op == OP_TAKE ? 2 : 1];

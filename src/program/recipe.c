@@ -18,30 +18,38 @@ static void write_list(kiln__text *out, const char *key, int count, const int64_
     for (int k = 0; k < count; k++) kiln__text_format(out, "%s%" PRId64, k ? "," : "", numbers[k]);
 }
 
-static const kiln_array *view_at(const kiln__call *call, int i)
+/* The first view of all these calls whose span meets that of `a`, which is one of them; and its number. */
+static const kiln_array *first_to_meet(const kiln__call *call, const kiln_array *a, int *number)
 {
-    return i < call->outputs ? &call->out[i] : &call->in[i - call->outputs];
+    for (*number = 0; call; call = call->next)
+        for (int i = 0; i < call->outputs + call->inputs; i++, ++*number) {
+            const kiln_array *view = kiln__view_of_call(call, i);
+            if (view == a || kiln__spans_meet(view, a)) return view;
+        }
+    return a;
 }
 
 /* A view's place is given from the first view whose span it meets, and that one's from an aligned address. */
-static void write_view(kiln__text *out, const kiln__call *call, int i)
+static void write_view(kiln__text *out, const kiln__call *first, const kiln__call *call, int i)
 {
-    const kiln_array *a = view_at(call, i);
+    const kiln_array *a = kiln__view_of_call(call, i);
     kiln__text_format(out, "%s type=%s", i < call->outputs ? "out" : "in", kiln_dtype_name(a->dtype));
     if (kiln__is_scalar(a)) {
         write_list(out, kiln__is_weak(a) ? "weak" : "typed", 1, (const int64_t *)&a->private_[1]);
     } else {
-        int first = 0;
-        while (first < i && !kiln__spans_meet(view_at(call, first), a)) first++;
-        const int64_t offset = (int64_t)((uintptr_t)a->data - (uintptr_t)view_at(call, first)->data / 256 * 256);
+        int memory;
+        const kiln_array *base = a;
+        for (const kiln_array *later = NULL; base != later;) later = base, base = first_to_meet(first, base, &memory);
+        const int64_t offset = (int64_t)((uintptr_t)a->data - (uintptr_t)base->data / 256 * 256);
         write_list(out, "shape", a->ndim, a->shape);
         write_list(out, "strides", a->ndim, a->strides);
-        kiln__text_format(out, " memory=%d offset=%" PRId64 " bit=%" PRId64, first, offset, a->bit_offset);
+        kiln__text_format(out, " memory=%d offset=%" PRId64 " bit=%" PRId64, memory, offset, a->bit_offset);
     }
+    if (first->next && i < call->outputs && call->readers[i]) kiln__text_format(out, " readers=%d", call->readers[i]);
     kiln__text_format(out, "\n");
 }
 
-void kiln__write_recipe(kiln__text *out, const kiln__call *call, const kiln__planner *planner)
+static void write_call(kiln__text *out, const kiln__call *first, const kiln__call *call, const kiln__planner *planner)
 {
     const kiln__device *device = &planner->device;
     const kiln__plan_settings *tuned = &planner->settings;
@@ -53,12 +61,17 @@ void kiln__write_recipe(kiln__text *out, const kiln__call *call, const kiln__pla
     kiln__text_format(&lines, "options width=%d block=%d general=%d\n", planner->width, planner->block,
                       planner->general);
     kiln__text_format(&lines, "tuned block=%d unroll=%d fill=%d\n", tuned->block, tuned->unroll, tuned->fill);
-    for (int i = 0; i < call->outputs + call->inputs; i++) write_view(&lines, call, i);
+    for (int i = 0; i < call->outputs + call->inputs; i++) write_view(&lines, first, call, i);
     kiln__add_section(out, CALL_SECTION, kiln__span_of(&lines));
     out->failed |= lines.failed;
     kiln__text_free(&lines);
     for (int t = 0; call->expr && t < TEXT_COUNT; t++)
         if (call->expr->text[t]) kiln__add_string_section(out, kiln__expr_text_names[t], call->expr->text[t]);
+}
+
+void kiln__write_recipe(kiln__text *out, const kiln__call *first, const kiln__planner *planner)
+{
+    for (const kiln__call *call = first; call; call = call->next) write_call(out, first, call, planner);
 }
 
 /* ---- Reading ---- */
@@ -130,7 +143,8 @@ static kiln_array read_view(reader *r)
     a.ndim = read_list(r, "shape", KILN_MAX_AXES, a.shape);
     r->sound &= read_list(r, "strides", KILN_MAX_AXES, a.strides) == a.ndim;
     a.bit_offset = read_number(r, "bit", 0, INT64_MAX);
-    const int64_t reach = INT64_C(1) << 56, memory = read_number(r, "memory", 0, KILN_LAYOUT_OPERANDS);
+    const int64_t reach = INT64_C(1) << 49,
+                  memory = read_number(r, "memory", 0, (int64_t)KILN_MAX_STEPS * KILN_LAYOUT_OPERANDS);
     a.data = (void *)(uintptr_t)(4 * reach * memory + reach + read_number(r, "offset", -reach, reach));
     return a;
 }
@@ -168,6 +182,7 @@ static void read_line(reader *r, kiln__recipe *recipe)
         const bool is_input = starts_with(r, "in ");
         const int count = call->outputs + call->inputs;
         r->sound &= count < KILN_COUNT_OF(recipe->views) && (is_input || (starts_with(r, "out ") && !call->inputs));
+        if (r->sound && value_of(r, "readers")) recipe->readers[count] = (int)read_number(r, "readers", 0, INT32_MAX);
         if (r->sound) recipe->views[count] = read_view(r), ++*(is_input ? &call->inputs : &call->outputs);
     }
 }
@@ -185,39 +200,55 @@ static bool read_call(kiln__span section, kiln__recipe *recipe)
     return r.sound;
 }
 
-static bool read_texts(kiln__span rest, kiln__recipe *recipe)
+static bool read_texts(kiln__span *rest, kiln__recipe *recipe)
 {
     kiln__span name, body;
     for (int t = 0; t < TEXT_COUNT; t++) {
-        kiln__span after = rest;
+        kiln__span after = *rest;
         if (!kiln__next_section(&after, &name, &body) || !kiln__span_is(name, kiln__expr_text_names[t])) continue;
         kiln__text_add(&recipe->texts[t], body.data, body.length);
         if (recipe->texts[t].failed) return false;
         recipe->expr.text[t] = recipe->texts[t].data;
-        rest = after;
+        *rest = after;
     }
-    if (rest.length || !recipe->expr.text[TEXT_CODE]) return rest.length == 0;
+    if (!recipe->expr.text[TEXT_CODE]) return true;
     recipe->call.expr = &recipe->expr;
     return kiln__finish_expr(&recipe->expr) == KILN_OK;
 }
 
-kiln_status kiln__read_recipe(const kiln__entry *entry, kiln__recipe *recipe)
+static bool read_one(kiln__span *rest, kiln__recipe *recipe)
 {
-    kiln__span rest = kiln__span_of(&entry->part[PART_RECIPE]), kind, body;
+    kiln__span kind, body;
     kiln__call *call = &recipe->call;
     recipe->planner.device = KILN_REFERENCE_DEVICE;
     const bool sound =
-        kiln__next_section(&rest, &kind, &body) && read_texts(rest, recipe) &&
+        kiln__next_section(rest, &kind, &body) && read_texts(rest, recipe) &&
         (kiln__span_is(kind, CALL_SECTION) ? read_call(body, recipe)
                                            : kiln__call_of_format_1(kind, body, call, recipe->views, &recipe->planner));
     call->out = recipe->views;
     call->in = recipe->views + call->outputs;
-    if (sound) return KILN_OK;
+    call->readers = recipe->readers;
+    return sound;
+}
+
+kiln_status kiln__read_recipe(const kiln__entry *entry, kiln__recipe *recipe)
+{
+    kiln__span rest = kiln__span_of(&entry->part[PART_RECIPE]);
+    for (int calls = 0; calls < KILN_MAX_STEPS && read_one(&rest, recipe); calls++, recipe = recipe->next) {
+        if (rest.length == 0) return KILN_OK;
+        recipe->next = calloc(1, sizeof *recipe);
+        if (!recipe->next) return KILN_NO_HOST_MEMORY();
+        recipe->call.next = &recipe->next->call;
+    }
     return KILN_FAIL(KILN_ERR_FILE, "this kiln cannot read the recipe of %s; it may be from a later one",
                      kiln__part_text(entry, PART_NAME));
 }
 
 void kiln__recipe_free(kiln__recipe *recipe)
 {
-    for (int t = 0; t < TEXT_COUNT; t++) kiln__text_free(&recipe->texts[t]);
+    for (kiln__recipe *one = recipe, *next; one; one = next) {
+        for (int t = 0; t < TEXT_COUNT; t++) kiln__text_free(&one->texts[t]);
+        next = one->next;
+        if (one != recipe) free(one);
+    }
 }

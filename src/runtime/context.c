@@ -61,3 +61,11 @@ kiln_status kiln__leave(const char *name, kiln_status status)
     kiln__restore_current();
     return kiln__named(name, status);
 }
+
+kiln_status kiln__leave_stream(const char *name, kiln_stream *s, kiln_status status)
+{
+    status = kiln__leave(name, status);
+    if (status == KILN_OK || !s || !kiln__in_bracket(s)) return status;
+    kiln__keep_failure(&s->bracket->failure, status);
+    return kiln__raise(&s->bracket->failure);
+}

@@ -1,6 +1,7 @@
 /* The state of contexts and streams, and the way in and out of every public call that uses the driver. */
 #pragma once
 
+#include "base/list.h"
 #include "base/system.h"
 #include "cuda/driver.h"
 #include "jit/jit.h"
@@ -37,7 +38,7 @@ struct kiln_context {
     kiln_stream *default_stream;
     kiln__jit *jit;
     kiln__tuning tuning;
-    atomic_uint_fast64_t memory_hits;
+    atomic_uint_fast64_t memory_hits, launches;
 
     pthread_mutex_t lock;      /* guards the rest */
     pthread_cond_t load_ended; /* a kernel has loaded, or failed to */
@@ -69,14 +70,32 @@ typedef struct {
     CUdeviceptr address;
 } kiln__thread_scratch;
 
+/* Device memory that a bracket frees. */
+typedef struct {
+    void *address;
+    int depth; /* of the bracket that needs it; 0 if only held calls may */
+} kiln__bracket_block;
+
+/* What the runtime knows of a stream's kiln_fuse_begin and kiln_fuse_end. src/fuse/bracket.c keeps the rest. */
+typedef struct {
+    int depth;
+    bool holds_calls;
+    KILN_LIST_OF(kiln__bracket_block) blocks;
+    kiln_status (*flush)(kiln_stream *s); /* launches the held calls, or drops them after a failure */
+    void (*destroy)(kiln_stream *s);
+    kiln__failure failure; /* the first */
+} kiln__bracket;
+
 struct kiln_stream {
     kiln_context *context;
     CUstream cuda;
     bool owned;
     kiln_launch_options options;
     kiln_kernel *kernel;
-    kiln__launch_shape last; /* of `kernel`; zero if the latest operation launched nothing */
-    bool backwards;          /* the way that the latest element-wise kernel walked its tiles */
+    kiln__launch_shape last;             /* of `kernel`; zero if the latest operation launched nothing */
+    bool backwards;                      /* the way that the latest element-wise kernel walked its tiles */
+    kiln__bracket *bracket;              /* NULL until the first */
+    atomic_uint_fast64_t bracket_thread; /* that began the open one, or 0. Other threads may read it */
     kiln_stream *next;
     kiln__thread_scratch scratch[KILN_SCRATCH_THREADS]; /* the latest used first */
 };
@@ -85,6 +104,23 @@ struct kiln_stream {
 static inline uint64_t kiln__stream_thread(const kiln_stream *stream)
 {
     return stream->cuda == CU_STREAM_PER_THREAD ? kiln__thread_number() : 0;
+}
+
+static inline bool kiln__in_bracket(const kiln_stream *stream)
+{
+    return atomic_load_explicit(&stream->bracket_thread, memory_order_relaxed) != 0;
+}
+
+/* The first failure in the stream's open bracket, if there is one. */
+static inline kiln_status kiln__bracket_status(const kiln_stream *stream)
+{
+    return kiln__in_bracket(stream) ? kiln__raise(&stream->bracket->failure) : KILN_OK;
+}
+
+/* Launches what the stream holds, if anything. Its context must be entered. */
+static inline kiln_status kiln__flush(kiln_stream *stream)
+{
+    return kiln__in_bracket(stream) ? stream->bracket->flush(stream) : KILN_OK;
 }
 
 /* Whether this process is a child of the one that opened the context. */
@@ -102,15 +138,20 @@ void kiln__relax_capture(const kiln_context *ctx);
 void kiln__restore_current(void);
 /* The same, and puts `name` in front of a failure's text. */
 kiln_status kiln__leave(const char *name, kiln_status status);
+/* The same for a stream, which may be NULL. In a bracket, the first failure stands for all later ones. */
+kiln_status kiln__leave_stream(const char *name, kiln_stream *s, kiln_status status);
 
 /* The body of a public function: does `work` between entering the context and leaving it. They do not nest. */
 #define KILN_IN_CONTEXT(ctx, work)                                                 \
     kiln__leave(__func__, !(ctx)             ? KILN_BAD_ARG("the context is NULL") \
                           : kiln__enter(ctx) ? (work)                              \
                                              : kiln__last_status())
-#define KILN_ON_STREAM(s, work) KILN_ENTER_STREAM(kiln__enter, s, work)
+/* The same on a stream, after the calls that it holds; and beside those, for work that is not ordered with them. */
+#define KILN_ON_STREAM(s, work) KILN_BESIDE_HELD(s, kiln__flush(s) == KILN_OK ? (work) : kiln__last_status())
+#define KILN_BESIDE_HELD(s, work) KILN_ENTER_STREAM(kiln__enter, s, work)
 /* The one way into every public call on a stream. */
-#define KILN_ENTER_STREAM(enter, s, work)                                            \
-    kiln__leave(__func__, !(s)                  ? KILN_BAD_ARG("the stream is NULL") \
-                          : enter((s)->context) ? (work)                             \
-                                                : kiln__last_status())
+#define KILN_ENTER_STREAM(enter, s, work)                                         \
+    kiln__leave_stream(__func__, s,                                               \
+                       !(s)                  ? KILN_BAD_ARG("the stream is NULL") \
+                       : enter((s)->context) ? (work)                             \
+                                             : kiln__last_status())

@@ -10,9 +10,17 @@ struct kiln_graph {
     CUgraphExec executable;
 };
 
+static kiln_status refuse_bracket(const kiln_stream *s)
+{
+    if (!kiln__in_bracket(s)) return KILN_OK;
+    return KILN_FAIL(KILN_ERR_STATE, "a recording cannot begin or end between kiln_fuse_begin and kiln_fuse_end; put "
+                                     "the bracket inside it");
+}
+
 static kiln_status begin(const kiln_stream *s)
 {
     bool capturing;
+    KILN_TRY(refuse_bracket(s));
     KILN_TRY(kiln__is_capturing(s, &capturing));
     if (capturing) return KILN_FAIL(KILN_ERR_STATE, "the stream is being recorded already; end that first");
     if (!s->cuda || s->cuda == CU_STREAM_LEGACY)
@@ -40,6 +48,7 @@ static kiln_status instantiate(kiln_context *ctx, CUgraph recorded, kiln_graph *
 static kiln_status end(const kiln_stream *s, kiln_graph **graph)
 {
     if (graph) *graph = NULL;
+    KILN_TRY(refuse_bracket(s));
     const kiln__driver *cu = &s->context->cu;
     CUgraph recorded = NULL;
     const CUresult result = cu->StreamEndCapture(s->cuda, &recorded);
@@ -62,12 +71,12 @@ static kiln_status replay(kiln_stream *s, const kiln_graph *graph)
 
 kiln_status kiln_graph_begin(kiln_stream *s)
 {
-    return KILN_ON_STREAM(s, begin(s));
+    return KILN_BESIDE_HELD(s, begin(s));
 }
 
 kiln_status kiln_graph_end(kiln_stream *s, kiln_graph **graph)
 {
-    return KILN_ON_STREAM(s, end(s, graph));
+    return KILN_BESIDE_HELD(s, end(s, graph));
 }
 
 kiln_status kiln_graph_launch(kiln_stream *s, kiln_graph *graph)

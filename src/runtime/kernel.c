@@ -134,6 +134,17 @@ static kiln_status exchange_kernel(kiln_context *ctx, const kiln__key *key, kiln
     return status;
 }
 
+kiln__readiness kiln__readiness_of(kiln_context *ctx, const kiln__key *key)
+{
+    pthread_mutex_lock(&ctx->lock);
+    const kiln_kernel *found = *link_to(ctx, key);
+    const kiln__readiness readiness = found && found->ready     ? KERNEL_READY
+                                      : found && found->refusal ? KERNEL_REFUSED
+                                                                : KERNEL_UNKNOWN;
+    pthread_mutex_unlock(&ctx->lock);
+    return readiness;
+}
+
 kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel)
 {
     kiln_kernel *found = NULL;

@@ -51,6 +51,8 @@ static inline const char *kiln__kernel_name(const kiln_kernel *kernel)
     return kiln__part_text(&kernel->module.entry, PART_NAME);
 }
 
+typedef enum { KERNEL_UNKNOWN, KERNEL_READY, KERNEL_REFUSED /* for lack of a compiler */ } kiln__readiness;
+kiln__readiness kiln__readiness_of(kiln_context *ctx, const kiln__key *key);
 /* Memory, then a bundle, the disk or NVRTC. Of the threads that want one kernel, one loads it and the others wait. */
 kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel);
 void kiln__retain_kernel(kiln_kernel *kernel);

@@ -86,7 +86,7 @@ static int64_t blocks_in(const kiln__launch_shape *shape)
 
 kiln_status kiln__launch(kiln_stream *s, const kiln__launch_shape *shape, void **arguments)
 {
-    const kiln_context *ctx = s->context;
+    kiln_context *ctx = s->context;
     const char *name = kiln__kernel_name(s->kernel);
     kiln__log(&ctx->jit->logger, KILN_LOG_LAUNCHES, "%s %s: %" PRId64 " blocks of %d",
               s->options.dry_run ? "planned" : "launching", name, blocks_in(shape), kiln__block_threads(shape));
@@ -95,6 +95,7 @@ kiln_status kiln__launch(kiln_stream *s, const kiln__launch_shape *shape, void *
         KILN_TRY(kiln__get_graph_resources(s, &graph));
         if (graph) KILN_TRY(kiln__keep_for_graph(graph, s->kernel));
         KILN_TRY(kiln__named(name, enqueue(s, shape, arguments)));
+        atomic_fetch_add_explicit(&ctx->launches, 1, memory_order_relaxed);
         if (ctx->check && !graph) KILN_TRY(kiln__named(name, kiln__sync(s)));
     }
     s->last = *shape;
@@ -147,10 +148,10 @@ static kiln_status get_last(const kiln_stream *s, kiln_launch_info *info)
 
 kiln_status kiln_set_launch_options(kiln_stream *s, const kiln_launch_options *options)
 {
-    return KILN_ON_STREAM(s, set_options(s, options ? *options : (kiln_launch_options){0}));
+    return KILN_BESIDE_HELD(s, set_options(s, options ? *options : (kiln_launch_options){0}));
 }
 
 kiln_status kiln_get_last_launch(kiln_stream *s, kiln_launch_info *info)
 {
-    return KILN_ON_STREAM(s, get_last(s, info));
+    return KILN_BESIDE_HELD(s, get_last(s, info));
 }

@@ -1,7 +1,10 @@
 /* Allocating and freeing device memory. */
+#include "runtime/memory.h"
+
 #include "runtime/capture.h"
 #include "runtime/graph_resources.h"
 #include "runtime/kernel.h"
+#include "runtime/pointer.h"
 #include "runtime/wait.h"
 
 enum { PITCH_BYTES = 128 };
@@ -48,6 +51,7 @@ static kiln_status allocate(kiln_stream *s, size_t n, size_t size, void **device
 {
     KILN_REQUIRE(device);
     *device = NULL;
+    KILN_TRY(kiln__bracket_status(s));
     size_t bytes, free_bytes = 0, total_bytes = 0;
     if (__builtin_mul_overflow(n, size, &bytes) || bytes > PTRDIFF_MAX)
         return KILN_BAD_ARG("%zu times %zu bytes is more than any memory holds; is a size negative?", n, size);
@@ -86,6 +90,48 @@ static kiln_status deallocate(kiln_stream *s, void *device)
                         device);
 }
 
+static kiln_status free_after_held(kiln_stream *s, void *device)
+{
+    if (kiln__is_temporary(device)) return KILN_BAD_ARG("%p is a temporary's, which its bracket frees", device);
+    if (!device || !kiln__in_bracket(s) || !s->bracket->holds_calls) return deallocate(s, device);
+    KILN_APPEND(&s->bracket->blocks, (kiln__bracket_block){device, 0});
+    if (s->bracket->blocks.failed) deallocate(s, device); /* the failure drops the held calls */
+    return KILN_LIST_STATUS(&s->bracket->blocks);
+}
+
+kiln_status kiln__allocate_for_bracket(kiln_stream *s, int64_t bytes, int depth, char **device)
+{
+    kiln__bracket *bracket = s->bracket;
+    KILN_APPEND(&bracket->blocks, (kiln__bracket_block){NULL, depth});
+    KILN_TRY(KILN_LIST_STATUS(&bracket->blocks));
+    void **address = &bracket->blocks.item[bracket->blocks.count - 1].address;
+    kiln__relax_capture(s->context);
+    KILN_TRY(kiln__named("the temporaries", allocate(s, (size_t)(bytes + 3) / 4, 4, address)));
+    *device = *address;
+    return KILN_OK;
+}
+
+kiln_status kiln__free_for_bracket(kiln_stream *s, kiln_status status)
+{
+    kiln__bracket *bracket = s->bracket;
+    bracket->blocks.failed = false;
+    if (bracket->blocks.count == 0) return status;
+    kiln__failure failure;
+    failure.status = KILN_OK;
+    kiln__keep_failure(&failure, status);
+    kiln__relax_capture(s->context);
+    int kept = 0;
+    for (int i = 0; i < bracket->blocks.count; i++) {
+        const kiln__bracket_block block = bracket->blocks.item[i];
+        if (block.depth)
+            bracket->blocks.item[kept++] = block;
+        else
+            kiln__keep_failure(&failure, kiln__named("kiln_free", deallocate(s, block.address)));
+    }
+    bracket->blocks.count = kept;
+    return kiln__raise(&failure);
+}
+
 kiln_status kiln_get_memory_info(kiln_context *ctx, size_t *free_bytes, size_t *total_bytes)
 {
     return KILN_IN_CONTEXT(ctx, get_memory_info(ctx, free_bytes, total_bytes));
@@ -93,22 +139,22 @@ kiln_status kiln_get_memory_info(kiln_context *ctx, size_t *free_bytes, size_t *
 
 kiln_status kiln_malloc(kiln_stream *s, size_t bytes, void **device)
 {
-    return KILN_ON_STREAM(s, allocate(s, 1, bytes, device));
+    return KILN_BESIDE_HELD(s, allocate(s, 1, bytes, device));
 }
 
 kiln_status kiln_malloc_array(kiln_stream *s, size_t n, size_t size, void **device)
 {
-    return KILN_ON_STREAM(s, allocate(s, n, size, device));
+    return KILN_BESIDE_HELD(s, allocate(s, n, size, device));
 }
 
 kiln_status kiln_malloc_pitched(kiln_stream *s, size_t row_bytes, size_t rows, void **device, size_t *pitch_bytes)
 {
-    return KILN_ON_STREAM(s, allocate_pitched(s, row_bytes, rows, device, pitch_bytes));
+    return KILN_BESIDE_HELD(s, allocate_pitched(s, row_bytes, rows, device, pitch_bytes));
 }
 
 kiln_status kiln_free(kiln_stream *s, void *device)
 {
-    return KILN_ON_STREAM(s, deallocate(s, device));
+    return KILN_BESIDE_HELD(s, free_after_held(s, device));
 }
 
 kiln_status kiln_trim(kiln_stream *s)

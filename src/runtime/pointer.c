@@ -3,6 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+kiln_status kiln__refuse_temporary(const char *name)
+{
+    return KILN_BAD_ARG("%s is a temporary, which only built-in calls can use: on its own stream, and before the "
+                        "kiln_fuse_end of its bracket",
+                        name);
+}
+
 kiln_status kiln__find_allocation(const kiln_context *ctx, uintptr_t address, kiln__allocation *found)
 {
     unsigned type = 0, managed = 0; /* the type stays 0 for memory that CUDA does not know */
@@ -58,6 +65,7 @@ static kiln_status search_capture(const kiln_stream *s, uintptr_t address, kiln_
 
 kiln_status kiln__check_range(const kiln_stream *s, const char *name, uintptr_t first, uintptr_t end)
 {
+    if (kiln__is_temporary((void *)first)) return kiln__refuse_temporary(name);
     if (!s->context->check) return KILN_OK;
     kiln__relax_capture(s->context);
     kiln__allocation found;

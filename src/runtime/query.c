@@ -32,6 +32,7 @@ static kiln_status get_stats(kiln_context *ctx, kiln_stats *stats)
     stats->kernels = ctx->loaded_kernels;
     pthread_mutex_unlock(&ctx->lock);
     stats->memory_hits = atomic_load(&ctx->memory_hits);
+    stats->launches = atomic_load(&ctx->launches);
     return KILN_OK;
 }
 

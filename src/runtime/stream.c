@@ -36,6 +36,7 @@ void kiln__stream_delete(kiln_stream *s)
     *link = s->next;
     pthread_mutex_unlock(&ctx->lock);
 
+    if (s->bracket) s->bracket->destroy(s);
     kiln__sync(s); /* a failure must not stop the clean-up */
     for (int i = 0; i < KILN_SCRATCH_THREADS; i++)
         if (s->scratch[i].address) ctx->cu.MemFree(s->scratch[i].address);

@@ -77,6 +77,8 @@ static kiln_status check_arguments(const kiln_kernel *kernel, int count, const k
 
 static kiln_status launch(kiln_stream *s, kiln_kernel *kernel, const kiln_grid *grid, int count, const kiln_arg *args)
 {
+    KILN_TRY(kiln__flush(s));
+    s->last = (kiln__launch_shape){0};
     KILN_REQUIRE(kernel);
     KILN_REQUIRE(grid);
     if (kernel->context != s->context) return KILN_BAD_ARG("the kernel is another context's; create it in this one");

@@ -19,11 +19,24 @@ kiln_status kiln__order_streams(const kiln__driver *cu, CUstream earlier, CUstre
     return status;
 }
 
-static kiln_status wait_for(const kiln_stream *s, const kiln_stream *other)
+/* A failure is that of the other stream's bracket too. */
+static kiln_status flush_other(kiln_stream *other)
+{
+    const uint64_t thread = atomic_load(&other->bracket_thread);
+    if (thread == 0) return KILN_OK;
+    if (thread != kiln__thread_number())
+        return KILN_FAIL(KILN_ERR_STATE, "another thread holds calls on `other`; wait after its kiln_fuse_end");
+    const kiln_status status = kiln__flush(other);
+    kiln__keep_failure(&other->bracket->failure, status);
+    return status;
+}
+
+static kiln_status wait_for(const kiln_stream *s, kiln_stream *other)
 {
     KILN_REQUIRE(other);
     if (other->context->cuda != s->context->cuda)
         return KILN_BAD_ARG("`other` is on another CUDA context; wait for it with kiln_sync");
+    KILN_TRY(flush_other(other));
     return kiln__order_streams(&s->context->cu, other->cuda, s->cuda);
 }
 
