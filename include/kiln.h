@@ -382,7 +382,7 @@ KILN_API kiln_status kiln_dgemv(kiln_stream *s, char trans, int64_t m, int64_t n
  * launch what is held. A failure drops the held calls, and later calls and the end return it: so check only the end,
  * and never return before it. Brackets nest, and only the outermost end launches. */
 KILN_API kiln_status kiln_fuse_begin(kiln_stream *s);
-/* A dense row-major array that lives until its bracket ends, and gets memory only if it must pass between kernels.
+/* A dense row-major array that lives until its bracket ends, and needs no memory if one kernel writes and reads it.
  * Built-in calls on `s` and kiln_read take any view of it, but its `data` is no address for a copy or your own kernel.
  */
 KILN_API kiln_array kiln_temp(kiln_stream *s, kiln_dtype t, int ndim, const int64_t *shape);

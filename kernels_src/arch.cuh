@@ -129,14 +129,21 @@ template <int Pending> __device__ inline void finish_copies()
 #endif
 }
 
-// x itself. The compiler cannot join a product that gave it with a sum that takes it, as it may past an empty asm.
-template <class Type> __device__ inline Type without_contraction(Type x)
+// x itself, but the compiler forgets where it came from. An empty asm would still let a product be contracted.
+template <class Type> __device__ inline Type opaque(Type x)
 {
 #ifdef __CUDA_ARCH__
-    if constexpr (sizeof(Type) == 4)
+    if constexpr (Type(0.5) != 0 && sizeof(Type) == 4)
         asm("add.rn.f32 %0, %0, 0f80000000;" : "+f"(x));
-    else
+    else if constexpr (Type(0.5) != 0)
         asm("add.rn.f64 %0, %0, 0d8000000000000000;" : "+d"(x));
+    else if constexpr (sizeof(Type) == 8)
+        asm("" : "+l"(x));
+    else {
+        i32 word = x;
+        asm("" : "+r"(word));
+        x = (Type)word;
+    }
 #endif
     return x;
 }

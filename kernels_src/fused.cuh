@@ -5,12 +5,12 @@
 namespace kiln {
 
 // Makes a call's result what it would be had it been stored as a T and loaded again.
-template <class T, bool MAY_BE_PRODUCT> __device__ inline void settle(Wide<T> &result)
+template <class T, bool NEEDS_BARRIER> __device__ inline void settle(Wide<T> &result)
 {
     if constexpr (is_half<T>)
         result = widen(narrow<T>(result));
-    else if constexpr (is_float<T> && MAY_BE_PRODUCT)
-        result = without_contraction(result);
+    else if constexpr (NEEDS_BARRIER && !is_mask<T>)
+        result = opaque(result);
 }
 
 // Later steps work on what a take gives, so the elements of a pack that do not exist take what their neighbour does.

@@ -247,6 +247,16 @@ void expect_values(kiln_array out, int n, const number *values, const char *what
     expect_model(out, what);
 }
 
+void check_sub(kiln_array out, kiln_array a, kiln_array b, const char *what)
+{
+    fill_uniform(a, 0, 100);
+    fill_uniform(b, 0, 100);
+    upload_arena();
+    OK(kiln_sub(s, out, a, b));
+    for (int64_t i = 0, n = count_of(out); i < n; i++) put(out, i, get_as(a, out, i) - get_as(b, out, i));
+    expect_model(out, what);
+}
+
 kiln_array new_huge(kiln_dtype t, int64_t n, kiln_array value)
 {
     void *data = NULL;

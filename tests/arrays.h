@@ -52,6 +52,8 @@ void expect_untouched(const char *what);
 /* Expects the values of `out`. */
 void expect_values(kiln_array out, int n, const number *values, const char *what);
 #define EXPECT_VALUES(out, ...) expect_values(out, KILN_LIST(number, __VA_ARGS__), #out " = " #__VA_ARGS__)
+/* Fills a and b, and checks kiln_sub on them. */
+void check_sub(kiln_array out, kiln_array a, kiln_array b, const char *what);
 
 /* For sizes that only a GPU can take. Free it with kiln_free. */
 kiln_array new_huge(kiln_dtype t, int64_t n, kiln_array value);

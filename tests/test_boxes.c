@@ -24,16 +24,6 @@ static kiln_array new_moved(kiln_dtype t, int ndim, const int64_t *shape, int of
     return kiln_reshape(new_vector(t, n, offset), ndim, shape);
 }
 
-static void check_sub(kiln_array out, kiln_array a, kiln_array b, const char *what)
-{
-    fill_uniform(a, 0, 100);
-    fill_uniform(b, 0, 100);
-    upload_arena();
-    OK(kiln_sub(s, out, a, b));
-    for (int64_t i = 0, n = count_of(out); i < n; i++) put(out, i, get_as(a, out, i) - get_as(b, out, i));
-    expect_model(out, what);
-}
-
 static const struct {
     const char *what;
     int64_t out[3], a[3], b[3];

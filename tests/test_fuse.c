@@ -206,7 +206,45 @@ START_TEST(other_addresses_scalars_and_sizes_need_no_new_kernel)
 }
 END_TEST
 
+/* A large output outweighs a small input, which here runs the other way. */
+START_TEST(a_reduction_walks_along_what_it_stores)
+{
+    new_arena();
+    const kiln_array row = VALUES(KILN_I32, 1, 2, 3), sum = VALUES(KILN_I32, 0);
+    const kiln_array spread = kiln_transposed(new_matrix(KILN_I32, 3, 64, 0, 0));
+    begin();
+    kiln_copy(s, spread, row);
+    kiln_reduce(s, sum, KILN_SUM, spread, KILN_ALL_AXES);
+    END_WITH_LAUNCHES(1);
+    ck_assert_int_eq(last_launch().width, 4);
+    for (int i = 0; i < count_of(spread); i++) put(spread, i, 1 + i % 3);
+    EXPECT_VALUES(sum, 384);
+}
+END_TEST
+
 /* ---- Errors ---- */
+
+/* Its preamble and kernels_src/fused.cuh both have a Pair. */
+START_TEST(calls_that_compile_only_apart_run_apart)
+{
+    kiln_expr *clashing = NULL;
+    OK(kiln_expr_create(
+        &(kiln_expr_desc){.code = "Pair{a}.x + 1", .preamble = "using namespace kiln; struct Pair { float x; };"},
+        &clashing));
+    new_arena();
+    const kiln_array y = VALUES(KILN_F32, 1);
+    double compile_ms = 0;
+    for (int round = 0; round < 2; round++) {
+        compile_ms = stats_of(ctx).compile_ms;
+        begin();
+        for (int i = 0; i < 2; i++) kiln_apply(s, 1, &y, clashing, 1, &y);
+        END_WITH_LAUNCHES(2);
+        EXPECT_VALUES(y, 3 + 2 * round);
+    }
+    ck_assert(stats_of(ctx).compile_ms == compile_ms);
+    kiln_expr_destroy(clashing);
+}
+END_TEST
 
 START_TEST(a_compile_error_names_its_call_and_nothing_is_written)
 {
@@ -232,6 +270,7 @@ START_TEST(the_first_failure_is_that_of_all_later_calls)
     OK(kiln_fuse_begin(s));
     REFUSED(kiln_sub(s, y, z, y), first);
     REFUSED(kiln_add(s, y, y, y), first);
+    REFUSED(kiln_sgemv(s, 'N', 0, 0, 1, NULL, 1, NULL, 1, 0, NULL, 1), first);
     REFUSED(kiln_sync(s), first);
     REFUSED(kiln_malloc(s, 4, &memory), first);
     OK(kiln_free(s, freed.data));
@@ -288,6 +327,22 @@ START_TEST(a_free_comes_after_the_held_calls_and_brackets_nest)
     END_WITH_LAUNCHES(1);
     OK(kiln_free(s, next));
     EXPECT_VALUES(y, 15, 24);
+}
+END_TEST
+
+START_TEST(pinned_memory_is_freed_after_the_held_calls)
+{
+    float *host = NULL;
+    OK(kiln_malloc_pinned(ctx, sizeof *host, (void **)&host));
+    *host = 5;
+    new_arena();
+    const kiln_array y = VALUES(KILN_F32, 1);
+    begin();
+    kiln_add(s, y, y, kiln_vector(host, KILN_F32, 1));
+    OK(kiln_free_pinned(ctx, host));
+    ck_assert_int_eq(launches(), 1);
+    END_WITH_LAUNCHES(1);
+    EXPECT_VALUES(y, 6);
 }
 END_TEST
 
@@ -437,6 +492,12 @@ static void plan_each_kind(void)
     KILN_MAP(s, y, "a * a", y);
     KILN_MAP(s, y, "a + 1", y);
     OK(kiln_fuse_end(s));
+    const kiln_array whole = kiln_vector(y.data, KILN_I32, 99);
+    kiln_fuse_begin(s);
+    const kiln_array next = like(whole);
+    KILN_MAP(s, next, "a + 1", whole);
+    kiln_compare(s, kiln_vector((void *)0x20000000, KILN_BOOL, 99), next, KILN_GT, whole);
+    OK(kiln_fuse_end(s));
 }
 
 int child_main(int argc, char **argv)
@@ -495,10 +556,13 @@ void add_tests(TCase *tests)
     ADD(a_preamble_changes_only_its_own_expressions);
     ADD(long_chains_become_several_kernels);
     ADD(other_addresses_scalars_and_sizes_need_no_new_kernel);
+    ADD(a_reduction_walks_along_what_it_stores);
+    ADD(calls_that_compile_only_apart_run_apart);
     ADD(a_compile_error_names_its_call_and_nothing_is_written);
     ADD(the_first_failure_is_that_of_all_later_calls);
     ADD(copies_kernels_and_reads_come_after_the_held_calls);
     ADD(a_free_comes_after_the_held_calls_and_brackets_nest);
+    ADD(pinned_memory_is_freed_after_the_held_calls);
     ADD(launch_options_are_those_at_the_call);
     ADD(a_graph_holds_a_bracket_but_not_the_other_way_round);
     ADD(only_its_own_thread_may_wait_for_a_bracket);

@@ -3,16 +3,6 @@
 
 #include <unistd.h>
 
-static void check_sub(kiln_array out, kiln_array a, kiln_array b, const char *what)
-{
-    fill_uniform(a, 0, 100);
-    fill_uniform(b, 0, 100);
-    upload_arena();
-    OK(kiln_sub(s, out, a, b));
-    for (int64_t i = 0, n = count_of(out); i < n; i++) put(out, i, get_as(a, out, i) - get_as(b, out, i));
-    expect_model(out, what);
-}
-
 static void check_greater(kiln_array out, kiln_array a, kiln_array b, const char *what)
 {
     upload_arena();

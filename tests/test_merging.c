@@ -128,7 +128,8 @@ START_TEST(calls_share_kernels_by_the_rules)
         expect_recipe_to_give_the_kernel(&program);
     }
     const char *why = groups.item[groups.count - 1].why;
-    EXPECT(strcmp(found.data, cases[_i].kernels) == 0, "%s: %s, not %s", cases[_i].why, found.data, cases[_i].kernels);
+    EXPECT(strcmp(kiln__string(&found), cases[_i].kernels) == 0, "%s: %s, not %s", cases[_i].why, found.data,
+           cases[_i].kernels);
     EXPECT(!cases[_i].refusal || (why && strstr(why, cases[_i].refusal)), "%s: %s", cases[_i].why, why);
     kiln__text_free(&found);
     KILN_FREE_LIST(&groups);

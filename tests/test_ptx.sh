@@ -74,6 +74,8 @@ fused_kernels_assemble_and_do_not_contract() {
         grep -q 'add.rn.f32' "$work/ptx"
         lacks 'fma' "$work/ptx"
     done
+    # Nor may a + 1 > a be taken for granted, since the sum may have wrapped.
+    sed -n '/^.visible .entry fused_map_gt/,/^}/p' "$work/fused" | grep -q 'ld.global'
 }
 
 a_gpu_newer_than_nvrtc_gets_ptx() {

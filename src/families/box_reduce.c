@@ -63,7 +63,7 @@ static bool suits_boxes(const kiln__plan *plan, int input)
 static bool plan_box_reduce(kiln__plan *plan)
 {
     kiln__layout *layout = &plan->program.layout;
-    const int input = kiln__heaviest_input(layout);
+    const int input = kiln__heaviest_operand(layout);
     plan->bytes = kiln__layout_bytes(layout);
     kiln__simplify(layout, input);
     const kiln__reduction_facts reduction = kiln__reduction_of(&plan->program);

@@ -19,9 +19,9 @@ static bool plan_compress(kiln__plan *plan)
     /* What a thread keeps is staged in shared memory, in out's type. */
     const int kept_bytes = kiln__dtype_bytes(kiln__main_step(&plan->program)->type);
     const int width = (int)min64(kiln__widest(layout, planner->width), KILN_ACCESS_BYTES / kept_bytes);
-    const kiln__packing packing = planner->general
-                                      ? kiln__choose_general_access(layout)
-                                      : kiln__choose_access(layout, kiln__heaviest_input(layout), width, layout->rank);
+    const kiln__packing packing =
+        planner->general ? kiln__choose_general_access(layout)
+                         : kiln__choose_access(layout, kiln__heaviest_operand(layout), width, layout->rank);
     plan->variant.width = (uint8_t)packing.width;
     plan->variant.unroll = (uint8_t)min64(MOST_UNROLL / layout->rank,
                                           floor_pow2(BYTES_IN_FLIGHT / kiln__pack_bytes(layout, packing.width)));

@@ -40,7 +40,7 @@ static kiln__packing choose_packing(kiln__plan *plan, int phased)
     int width = kiln__widest(layout, plan->planner.width);
     if (columns) width = (int)min64(width, reduction.state_bytes > 8 ? 4 : 8); /* results are in registers */
     if (positions && positions->view.stride[0] < 0) width = 1;                 /* a pack's positions must rise */
-    return kiln__choose_access(layout, kiln__heaviest_input(layout), width, phased);
+    return kiln__choose_access(layout, kiln__heaviest_operand(layout), width, phased);
 }
 
 /* Puts the group of the innermost axis first, and lays packs along it. */
@@ -132,7 +132,7 @@ static bool plan_reduce(kiln__plan *plan)
     const int64_t values = layout->operand[0].view.values;
     for (int k = 0; k < layout->rank && values == 0; k++)
         if (layout->reduced[k]) layout->extent[k] = 1; /* planned as one value, and launched with none */
-    kiln__simplify(layout, kiln__heaviest_input(layout));
+    kiln__simplify(layout, kiln__heaviest_operand(layout));
     if (kiln__layout_elements(layout) == 1) layout->reduced[0] = true;
     const bool kept_is_inner = !layout->reduced[0];
     const kiln__plan_settings given = kiln__settings_for(

@@ -73,5 +73,5 @@ kiln__key kiln__plan_key(const kiln__plan *plan)
     kiln__hash hash = kiln__hash_of(&compiled_in, (size_t)(end - (uint8_t *)&compiled_in));
     for (int i = 0; i < program->step_count; i++)
         if (program->expr[i]) hash = kiln__hash_more(hash, &program->expr[i]->hash, sizeof hash);
-    return (kiln__key){.describe = describe, .hash = hash, .origin = plan};
+    return (kiln__key){.describe = describe, .hash = hash, .origin = plan, .is_fused = program->is_fused};
 }

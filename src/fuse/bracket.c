@@ -40,8 +40,12 @@ static kiln_status flush(kiln_stream *s)
 static void end_temporaries(bracket_state *state, int depth)
 {
     const kiln__temporaries *list = &state->held.temporaries;
-    for (int i = list->count - 1; i >= 0 && (list->item[i].depth == 0 || list->item[i].depth >= depth); i--)
-        list->item[i].depth = 0;
+    int first = list->count;
+    while (first > 0 && (list->item[first - 1].depth == 0 || list->item[first - 1].depth >= depth)) {
+        list->item[first - 1].depth = 0;
+        first -= 1 + list->item[first - 1].ended_before;
+    }
+    if (first < list->count) list->item[list->count - 1].ended_before = list->count - 1 - first;
     for (int i = 0; i < state->shared.blocks.count; i++)
         if (state->shared.blocks.item[i].depth >= depth) state->shared.blocks.item[i].depth = 0;
 }

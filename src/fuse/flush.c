@@ -78,7 +78,7 @@ static kiln_status preload(kiln_context *ctx, const kiln__groups *groups, bool *
     if (keys.count > 1) {
         kiln__restore_current();
         kiln__preload_kernels(ctx, keys.count, keys.item);
-        entered = kiln__enter_to_queue(ctx);
+        entered = kiln__enter(ctx);
     }
     KILN_FREE_LIST(&keys);
     return entered ? KILN_OK : kiln__last_status();
@@ -153,6 +153,8 @@ kiln_status kiln__launch_held(kiln_stream *s, kiln__held *held, kiln__groups *gr
     kiln__ready_calls(held);
     kiln_status status = prepare(s, held, groups, NULL, &retry);
     if (retry) {
+        kiln__log(&s->context->jit->logger, KILN_LOG_COMPILES, "running the calls separately, after %s",
+                  kiln_last_error());
         forget_shared_memory(&held->temporaries);
         status = prepare(s, held, groups, "a fused kernel of this bracket could not be compiled", &retry);
     }

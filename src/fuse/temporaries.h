@@ -8,8 +8,9 @@
 typedef struct {
     uintptr_t address;
     int64_t bytes;
-    int depth;    /* of the bracket that made it; 0 once that has ended */
-    char *memory; /* or NULL. Unless it outlives a flush, it has that only during one */
+    int depth;        /* of the bracket that made it; 0 once that has ended */
+    int ended_before; /* at least so many just before it in the list have ended too */
+    char *memory;     /* or NULL. Unless it outlives a flush, it has that only during one */
     /* During a flush */
     int readers;     /* of what it holds at some call; negative if later flushes may read that too */
     int first, last; /* the kernels that need it in memory; -1 if none does */

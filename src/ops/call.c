@@ -115,7 +115,6 @@ static kiln_status check_memory(const kiln_stream *s, const kiln__call *call, co
 kiln_status kiln__run_call(kiln_stream *s, const kiln__call *call, kiln__builder *build)
 {
     kiln__program program;
-    KILN_TRY(kiln__bracket_status(s));
     KILN_TRY(kiln__check_call(call));
     KILN_TRY(build(&program, call));
     KILN_TRY(check_memory(s, call, &program));

@@ -5,6 +5,7 @@
 
 static kiln_status fetch(kiln_stream *s, kiln_array *a, kiln_array *weak)
 {
+    if (s) KILN_TRY(kiln__bracket_status(s));
     KILN_TRY(kiln__check_view("a", a));
     if (kiln__element_count(a) != 1)
         return KILN_BAD_ARG("a is %s, but must have one element; pick one with kiln_at", KILN_SHOWN(a));

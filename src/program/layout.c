@@ -131,11 +131,11 @@ int64_t kiln__layout_bytes(const kiln__layout *layout)
     return bytes;
 }
 
-int kiln__heaviest_input(const kiln__layout *layout)
+int kiln__heaviest_operand(const kiln__layout *layout)
 {
     int heaviest = -1;
     int64_t most = -1;
-    for (int i = layout->outputs; i < layout->count; i++) {
+    for (int i = 0; i < layout->count; i++) {
         const int64_t bytes = kiln__operand_bytes(layout, i);
         if (!kiln__in_memory(&layout->operand[i]) || layout->operand[i].per_result || bytes <= most) continue;
         heaviest = i;

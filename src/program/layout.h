@@ -82,8 +82,8 @@ int64_t kiln__layout_results(const kiln__layout *layout);
 int64_t kiln__operand_bytes(const kiln__layout *layout, int i);
 int64_t kiln__layout_bytes(const kiln__layout *layout);
 
-/* The input that most of the traffic is for; -1 if none is in memory. */
-int kiln__heaviest_input(const kiln__layout *layout);
+/* The operand that most of the traffic is for, leaving out those per result; -1 if none is in memory. */
+int kiln__heaviest_operand(const kiln__layout *layout);
 /* Whether each row of operand `i` along axis 0 starts and ends on a multiple of so many bytes. */
 bool kiln__rows_are_aligned(const kiln__layout *layout, int i, int bytes);
 /* Drops axes of one element and merges neighbours. Unless `anchor` is -1, it first turns and sorts them so that this

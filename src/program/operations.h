@@ -26,40 +26,40 @@ typedef enum {
 } kiln__typing;
 
 enum {
-    TAKES_WORDS = 1,        /* it can work on 32 bits at a time */
-    MAY_END_IN_PRODUCT = 2, /* which the compiler would contract with a sum in the next step */
+    TAKES_WORDS = 1,   /* it can work on 32 bits at a time */
+    NEEDS_BARRIER = 2, /* or the compiler may contract a product that ends it, or assume that it did not overflow */
 };
 
 /* X(name, as text, its functor in kernels_src/ops.cuh, inputs, work, typing, traits).
  * The text stands in kiln_spec, in kernels' names and in recipes, so it never changes. 0 inputs mean any number. */
-#define KILN_OPERATIONS(X)                                                                \
-    X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
-    X(LT, "lt", "Lt", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
-    X(EQ, "eq", "Eq", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
-    X(GE, "ge", "Ge", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
-    X(LE, "le", "Le", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
-    X(NE, "ne", "Ne", 2, WORK_MAP, TYPING_COMPARISON, 0)                                  \
-    X(ADD, "add", "Add", 2, WORK_MAP, TYPING_PROMOTED, 0)                                 \
-    X(SUB, "sub", "Sub", 2, WORK_MAP, TYPING_DIFFERENCE, 0)                               \
-    X(MUL, "mul", "Mul", 2, WORK_MAP, TYPING_PROMOTED, MAY_END_IN_PRODUCT)                \
-    X(DIV, "div", "Div", 2, WORK_MAP, TYPING_FLOAT, MAY_END_IN_PRODUCT)                   \
-    X(FLOOR_DIV, "floor_div", "FloorDiv", 2, WORK_MAP, TYPING_NUMBER, MAY_END_IN_PRODUCT) \
-    X(MOD, "mod", "Mod", 2, WORK_MAP, TYPING_NUMBER, MAY_END_IN_PRODUCT)                  \
-    X(MIN, "min", "Min", 2, WORK_MAP, TYPING_PROMOTED, 0)                                 \
-    X(MAX, "max", "Max", 2, WORK_MAP, TYPING_PROMOTED, 0)                                 \
-    X(AND, "and", "And", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                          \
-    X(OR, "or", "Or", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                             \
-    X(XOR, "xor", "Xor", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                          \
-    X(NOT, "not", "Not", 1, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                          \
-    X(COPY, "copy", "Same", 1, WORK_MAP, TYPING_COPY, TAKES_WORDS)                        \
-    X(CAST, "cast", "Same", 1, WORK_MAP, TYPING_NONE, TAKES_WORDS)                        \
-    X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, TAKES_WORDS)                        \
-    X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, 0)                          \
-    X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, MAY_END_IN_PRODUCT)              \
-    X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, 0)                                 \
-    X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, MAY_END_IN_PRODUCT)            \
-    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, 0)                       \
-    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, 0)                         \
+#define KILN_OPERATIONS(X)                                                           \
+    X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
+    X(LT, "lt", "Lt", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
+    X(EQ, "eq", "Eq", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
+    X(GE, "ge", "Ge", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
+    X(LE, "le", "Le", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
+    X(NE, "ne", "Ne", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
+    X(ADD, "add", "Add", 2, WORK_MAP, TYPING_PROMOTED, 0)                            \
+    X(SUB, "sub", "Sub", 2, WORK_MAP, TYPING_DIFFERENCE, 0)                          \
+    X(MUL, "mul", "Mul", 2, WORK_MAP, TYPING_PROMOTED, NEEDS_BARRIER)                \
+    X(DIV, "div", "Div", 2, WORK_MAP, TYPING_FLOAT, NEEDS_BARRIER)                   \
+    X(FLOOR_DIV, "floor_div", "FloorDiv", 2, WORK_MAP, TYPING_NUMBER, NEEDS_BARRIER) \
+    X(MOD, "mod", "Mod", 2, WORK_MAP, TYPING_NUMBER, NEEDS_BARRIER)                  \
+    X(MIN, "min", "Min", 2, WORK_MAP, TYPING_PROMOTED, 0)                            \
+    X(MAX, "max", "Max", 2, WORK_MAP, TYPING_PROMOTED, 0)                            \
+    X(AND, "and", "And", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                     \
+    X(OR, "or", "Or", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                        \
+    X(XOR, "xor", "Xor", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                     \
+    X(NOT, "not", "Not", 1, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                     \
+    X(COPY, "copy", "Same", 1, WORK_MAP, TYPING_COPY, TAKES_WORDS)                   \
+    X(CAST, "cast", "Same", 1, WORK_MAP, TYPING_NONE, TAKES_WORDS)                   \
+    X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, TAKES_WORDS)                   \
+    X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, 0)                     \
+    X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, NEEDS_BARRIER)              \
+    X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, 0)                            \
+    X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, NEEDS_BARRIER)            \
+    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, 0)                  \
+    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, 0)                    \
     X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, 0)
 
 #define X(name, ...) OP_##name,

@@ -30,7 +30,7 @@ static inline const kiln_array *kiln__view_of_call(const kiln__call *call, int i
 }
 
 /* A step's values are the layout's operands, by number, and from KILN_FIRST_RESULT on, results in registers. */
-enum { KILN_FIRST_RESULT = 128, KILN_MAX_RESULTS = 64, KILN_MAX_STEPS = 40 };
+enum { KILN_FIRST_RESULT = KILN_LAYOUT_OPERANDS, KILN_MAX_RESULTS = 64, KILN_MAX_STEPS = 40 };
 
 typedef struct {
     uint8_t op, reduction;

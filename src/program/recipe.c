@@ -37,7 +37,7 @@ static void write_view(kiln__text *out, const kiln__call *first, const kiln__cal
     if (kiln__is_scalar(a)) {
         write_list(out, kiln__is_weak(a) ? "weak" : "typed", 1, (const int64_t *)&a->private_[1]);
     } else {
-        int memory;
+        int memory = 0;
         const kiln_array *base = a;
         for (const kiln_array *later = NULL; base != later;) later = base, base = first_to_meet(first, base, &memory);
         const int64_t offset = (int64_t)((uintptr_t)a->data - (uintptr_t)base->data / 256 * 256);

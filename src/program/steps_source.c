@@ -78,7 +78,7 @@ static void write_results(kiln__text *out, const kiln__program *program, const k
         const int number = step->value[i] - KILN_FIRST_RESULT;
         if (t && afterwards)
             kiln__text_format(out, "        settle<%s, %s>(v%d);\n", type_name(t),
-                              kiln__ops[step->op].traits & MAY_END_IN_PRODUCT ? "true" : "false", number);
+                              kiln__ops[step->op].traits & NEEDS_BARRIER ? "true" : "false", number);
         else if (t)
             kiln__text_format(out, "        Wide<%s> v%d = {};\n", type_name(t), number);
     }

@@ -81,8 +81,8 @@ static kiln_status load(kiln_context *ctx, kiln_kernel *kernel)
     return status;
 }
 
-/* With the lock held. The only failure that is remembered is the lack of a compiler, since a program that runs from
- * a bundle meets that on every call that a general kernel serves. */
+/* With the lock held. A failure is remembered only where a program may meet it on every call: the lack of a compiler
+ * beside a bundle, and a fused kernel that does not compile. */
 static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln__key *key)
 {
     while (kernel->loading) pthread_cond_wait(&ctx->load_ended, &ctx->lock);
@@ -98,8 +98,9 @@ static kiln_status make_ready(kiln_context *ctx, kiln_kernel *kernel, const kiln
     pthread_mutex_unlock(&ctx->lock);
     const kiln_status status = load(ctx, kernel);
     pthread_mutex_lock(&ctx->lock);
+    const bool recurs = (status == KILN_ERR_NO_COMPILER && bundled) || (status == KILN_ERR_COMPILE && key->is_fused);
     free(kernel->refusal);
-    kernel->refusal = status == KILN_ERR_NO_COMPILER && bundled ? strdup(kiln_last_error()) : NULL;
+    kernel->refusal = recurs ? strdup(kiln_last_error()) : NULL;
     kernel->refused_at = bundled;
     kernel->loading = false;
     kernel->ready = status == KILN_OK;

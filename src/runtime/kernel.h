@@ -10,6 +10,7 @@ typedef struct kiln__key {
     kiln__hash hash;    /* of all that is compiled in */
     const void *origin; /* what `describe` works from. Not compared, and needed only during the call that brings it */
     bool is_module;     /* a kiln_module's code: no other key has its hash, and it is unloaded once nothing holds it */
+    bool is_fused;      /* other kernels can do its work, so a program may go on after it fails to compile */
 } kiln__key;
 
 /* A kernel or a variable of a kiln_module. */
@@ -51,7 +52,7 @@ static inline const char *kiln__kernel_name(const kiln_kernel *kernel)
     return kiln__part_text(&kernel->module.entry, PART_NAME);
 }
 
-typedef enum { KERNEL_UNKNOWN, KERNEL_READY, KERNEL_REFUSED /* for lack of a compiler */ } kiln__readiness;
+typedef enum { KERNEL_UNKNOWN, KERNEL_READY, KERNEL_REFUSED } kiln__readiness;
 kiln__readiness kiln__readiness_of(kiln_context *ctx, const kiln__key *key);
 /* Memory, then a bundle, the disk or NVRTC. Of the threads that want one kernel, one loads it and the others wait. */
 kiln_status kiln__acquire_kernel(kiln_context *ctx, const kiln__key *key, kiln_kernel **kernel);

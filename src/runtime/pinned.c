@@ -1,5 +1,5 @@
 /* Page-locked host memory. */
-#include "runtime/context.h"
+#include "runtime/wait.h"
 
 static kiln_status allocate_pinned(const kiln_context *ctx, size_t bytes, void **host)
 {
@@ -21,9 +21,16 @@ static kiln_status register_host(const kiln_context *ctx, void *host, size_t byt
     return kiln__driver_status(&ctx->cu, "cuMemHostRegister", result);
 }
 
-static kiln_status unregister_host(const kiln_context *ctx, void *host)
+static kiln_status free_pinned(kiln_context *ctx, void *host)
+{
+    kiln__flush_own_brackets(ctx);
+    return KILN_CU(&ctx->cu, MemFreeHost, host);
+}
+
+static kiln_status unregister_host(kiln_context *ctx, void *host)
 {
     KILN_REQUIRE(host);
+    kiln__flush_own_brackets(ctx);
     const CUresult result = ctx->cu.MemHostUnregister(host);
     if (result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)
         return KILN_BAD_ARG("%p is not registered; pass the pointer that kiln_register was given", host);
@@ -37,7 +44,7 @@ kiln_status kiln_malloc_pinned(kiln_context *ctx, size_t bytes, void **host)
 
 kiln_status kiln_free_pinned(kiln_context *ctx, void *host)
 {
-    return KILN_IN_CONTEXT(ctx, host ? KILN_CU(&ctx->cu, MemFreeHost, host) : KILN_OK);
+    return KILN_IN_CONTEXT(ctx, host ? free_pinned(ctx, host) : KILN_OK);
 }
 
 kiln_status kiln_register(kiln_context *ctx, void *host, size_t bytes)

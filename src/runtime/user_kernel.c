@@ -3,6 +3,7 @@
 #include "jit/user_source.h"
 #include "runtime/launch.h"
 #include "runtime/user_grid.h"
+#include "runtime/wait.h"
 
 enum { MAX_ARGUMENTS = 256 };
 
@@ -103,9 +104,10 @@ void kiln_kernel_destroy(kiln_kernel *kernel)
     if (!kernel || kiln__is_forked(kernel->context)) return;
     kiln_context *ctx = kernel->context;
     const bool holds_module = kernel->owner || kernel->key.is_module;
+    const bool entered = holds_module && kiln__enter(ctx);
+    if (entered) kiln__flush_own_brackets(ctx); /* they may use its variables */
     kiln__release_kernel(kernel);
-    if (!holds_module) return;
-    if (kiln__enter(ctx)) kiln__unload_abandoned(ctx);
+    if (entered) kiln__unload_abandoned(ctx);
     kiln__restore_current();
 }
 

@@ -19,16 +19,24 @@ kiln_status kiln__order_streams(const kiln__driver *cu, CUstream earlier, CUstre
     return status;
 }
 
-/* A failure is that of the other stream's bracket too. */
-static kiln_status flush_other(kiln_stream *other)
+/* For a stream other than the one that the public call is on. */
+static kiln_status flush_aside(kiln_stream *s)
 {
-    const uint64_t thread = atomic_load(&other->bracket_thread);
-    if (thread == 0) return KILN_OK;
-    if (thread != kiln__thread_number())
-        return KILN_FAIL(KILN_ERR_STATE, "another thread holds calls on `other`; wait after its kiln_fuse_end");
-    const kiln_status status = kiln__flush(other);
-    kiln__keep_failure(&other->bracket->failure, status);
+    const kiln_status status = kiln__flush(s);
+    kiln__keep_failure(&s->bracket->failure, status);
     return status;
+}
+
+void kiln__flush_own_brackets(kiln_context *ctx)
+{
+    for (const uint64_t thread = kiln__thread_number();;) {
+        pthread_mutex_lock(&ctx->lock);
+        kiln_stream *s = ctx->streams;
+        while (s && !(atomic_load(&s->bracket_thread) == thread && s->bracket->holds_calls)) s = s->next;
+        pthread_mutex_unlock(&ctx->lock);
+        if (!s) return;
+        flush_aside(s);
+    }
 }
 
 static kiln_status wait_for(const kiln_stream *s, kiln_stream *other)
@@ -36,7 +44,10 @@ static kiln_status wait_for(const kiln_stream *s, kiln_stream *other)
     KILN_REQUIRE(other);
     if (other->context->cuda != s->context->cuda)
         return KILN_BAD_ARG("`other` is on another CUDA context; wait for it with kiln_sync");
-    KILN_TRY(flush_other(other));
+    const uint64_t holder = atomic_load(&other->bracket_thread);
+    if (holder && holder != kiln__thread_number())
+        return KILN_FAIL(KILN_ERR_STATE, "another thread holds calls on `other`; wait after its kiln_fuse_end");
+    if (holder) KILN_TRY(flush_aside(other));
     return kiln__order_streams(&s->context->cu, other->cuda, s->cuda);
 }
 

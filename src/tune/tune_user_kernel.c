@@ -199,7 +199,7 @@ static kiln_status create_tuned(kiln_context *ctx, const kiln_tune_desc *desc, k
 
 kiln_status kiln_tune(kiln_stream *s, const kiln_tune_desc *desc, kiln_tune_result *result)
 {
-    return kiln__named(__func__, tune(s, desc, result));
+    return kiln__leave_stream(__func__, s, tune(s, desc, result));
 }
 
 kiln_status kiln_kernel_create_tuned(kiln_context *ctx, const kiln_tune_desc *desc, kiln_kernel **kernel, int *values)
