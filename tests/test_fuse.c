@@ -1,5 +1,6 @@
 /* kiln_fuse_begin, kiln_temp and kiln_fuse_end: what they promise of results, errors, order and temporaries. */
 #include "arrays.h"
+#include "runtime/kernel.h"
 #include "workload.h"
 
 #include <pthread.h>
@@ -233,15 +234,17 @@ START_TEST(calls_that_compile_only_apart_run_apart)
         &clashing));
     new_arena();
     const kiln_array y = VALUES(KILN_F32, 1);
-    double compile_ms = 0;
     for (int round = 0; round < 2; round++) {
-        compile_ms = stats_of(ctx).compile_ms;
         begin();
         for (int i = 0; i < 2; i++) kiln_apply(s, 1, &y, clashing, 1, &y);
         END_WITH_LAUNCHES(2);
         EXPECT_VALUES(y, 3 + 2 * round);
     }
-    ck_assert(stats_of(ctx).compile_ms == compile_ms);
+    int remembered = 0;
+    for (int i = 0; i < KILN_KERNEL_BUCKETS; i++)
+        for (const kiln_kernel *kernel = ctx->kernels[i]; kernel; kernel = kernel->next)
+            remembered += kernel->refusal && strstr(kernel->refusal, "Pair");
+    ck_assert_int_eq(remembered, 1);
     kiln_expr_destroy(clashing);
 }
 END_TEST
