@@ -20,7 +20,7 @@
          ? (void)((list)->item =                                                                               \
                       kiln__grow_list((list)->item, sizeof *(list)->item, &(list)->capacity, &(list)->failed)) \
          : (void)0,                                                                                            \
-     !(list)->failed && ++(list)->count)
+     !(list)->failed && ((list)->count++, true))
 
 /* The same with a value. */
 #define KILN_APPEND(list, ...)                                             \
