@@ -2,7 +2,8 @@
 
 import copy
 import ctypes as c
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ class Kiln:
 
     def __init__(self, build: Path, cuda_stream: int | None = None) -> None:
         self.lib = c.CDLL(str(build.resolve() / "libkiln.so"))
-        for name in ("view", "scalar", "int"):
+        for name in ("view", "scalar", "int", "temp"):
             getattr(self.lib, "kiln_" + name).restype = Array
         self.lib.kiln_last_error.restype = c.c_char_p
         self.context, self.stream = c.c_void_p(), c.c_void_p()
@@ -67,6 +68,17 @@ class Kiln:
             else:
                 converted.append(argument.encode() if isinstance(argument, str) else argument)
         self.check(getattr(self.lib, "kiln_" + name)(self.stream, *converted))
+
+    @contextmanager
+    def fused(self) -> Iterator[None]:
+        self.call("fuse_begin")
+        try:
+            yield
+        finally:
+            self.call("fuse_end")
+
+    def temp(self, dtype: str, *shape: int) -> Any:
+        return self.lib.kiln_temp(self.stream, DTYPES.index(dtype), len(shape), (c.c_int64 * len(shape))(*shape))
 
     def view(self, address: int, dtype: str, shape: Sequence[int], strides: Sequence[int]) -> Any:
         axes = c.c_int64 * len(shape)

@@ -34,6 +34,8 @@ class Case:
     repeat: Callable[[Tensors], list[Tensors]] | None = None  # for a case that reuses its operands
     unpack: Callable[[torch.Tensor], torch.Tensor] | None = None  # turns kiln's output into the peers'
     takes_tensors: bool = False  # kiln's run makes its own views of them
+    updates: bool = False  # the outputs are inputs too
+    returning: tuple[str, ...] = ()  # peers that take no output, and return their own
     waiting: dict[str, Run] = field(default_factory=dict)  # peers that wait for the GPU, and so cannot be captured
 
 
@@ -70,11 +72,12 @@ class Bench:
         return [self.adapt(form, tensor) for tensor in operands]
 
     def results(self, case: Case, library: str, operands: Tensors) -> Tensors:
-        for out in operands[: case.outputs]:
-            out.fill_(77)
-        case.runs[library](*self.adapt_all(case, library, operands))
+        outputs = [out.clone() if case.updates else out.fill_(77) for out in operands[: case.outputs]]
+        returned = case.runs[library](*self.adapt_all(case, library, [*outputs, *operands[case.outputs :]]))
+        if library in case.returning and isinstance(returned, torch.Tensor):
+            return [returned]
         unpack = case.unpack if case.unpack and library == "kiln" else torch.clone
-        return [unpack(out) for out in operands[: case.outputs]]
+        return [unpack(out) for out in outputs]
 
     def check(self, case: Case, operands: Tensors) -> None:
         ours = self.results(case, "kiln", operands)

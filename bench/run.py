@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import jobs
 import passes
 import products
 import results
@@ -20,6 +21,7 @@ GROUPS = {
     "gemv": (products.gemv, ""),
     "fused": (passes.fused, ""),
     "stencils": (stencils.stencils, ""),
+    "jobs": (jobs.jobs, ""),
     "shapes": (products.shapes, "-shapes"),
     "sizes": (passes.sizes, "-sizes"),
 }

@@ -27,6 +27,7 @@ enum {
     KILN_BOX_AXES = 4,
     KILN_BOX_STAGES = 8,
     KILN_WALK_UNROLL = 8,
+    KILN_SHARED_X_START = 16 << 10, /* where a product keeps an x that it makes; its joins use what is before */
 };
 
 /* How an operand is read or written, along the axis that packs lie on. */
@@ -44,6 +45,9 @@ enum kiln__access {
     ACCESS_WORDS,    /* contiguous bits, as 32 to an element */
     ACCESS_STREAMED, /* ALIGNED, and each line is read once and whole, so it skips the L1 */
     ACCESS_STAGED,   /* an element at a time, in a copy of its box in shared memory */
+    ACCESS_SHORT, /* each element is a short line, which the thread loads whole */
+    ACCESS_SHORT_PACKS, /* the same, in aligned accesses of 16 bytes */
+    ACCESS_SHARED,   /* an output in shared memory, which its `data` is an offset into */
     ACCESS_COUNT
 };
 
@@ -104,6 +108,22 @@ KILN_STRUCT(kiln__sum_split_args)
     int lane_bits, depth_bits, splits;
     /* The first tiles start while the previous kernel is running. Meanwhile each thread prefetches its first steps. */
     int early_tiles, early_steps;
+};
+
+/* rows.cu explains the terms. */
+KILN_STRUCT(kiln__rows_args)
+{
+    /* Block b starts at row b * apart, goes on by `hop`, and ends within `span` rows. */
+    long long apart, hop, span;
+    long long ahead; /* it prefetches the rows that are this far past its own, unless that is 0 */
+    int early_blocks; /* these start while the previous kernel is running, and prefetch meanwhile */
+    int slots;        /* the rows that a block's groups take together */
+    int group_threads, group_bits; /* a group is the whole block unless its threads are 2^group_bits */
+    int buffer_bytes; /* of each of the two in shared memory */
+    /* With column sums */
+    int workers;
+    unsigned *tickets; /* two; zero before and after */
+    char *partials;
 };
 
 KILN_STRUCT(kiln__compress_args)

@@ -23,6 +23,61 @@ template <class T, int RANK> struct FusedLineInput : Index<RANK> {
     }
 };
 
+// ---- A short axis, which one thread reduces ----
+
+template <class T, int N> struct Short {
+    T at[N];
+};
+
+// Its packs have one element, which is a line of N.
+template <kiln__access HOW, class T, int N, int RANK> struct ShortInput : Operand<RANK> {
+    static constexpr int RUN = HOW == ACCESS_SHORT_PACKS ? KILN_ACCESS_BYTES / sizeof(T) : 1;
+    using Value = Short<Wide<T>, N>;
+    using Held = Short<Pack<T, RUN>, N / RUN>;
+
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &pos) const
+    {
+        const T *from = (const T *)this->data + this->origin + this->offset(pos.at);
+        Held held;
+#pragma unroll
+        for (int k = 0; k < N / RUN; k++) {
+            const T *run = from + k * (RUN > 1 ? RUN : this->line_stride);
+            held.at[k] = EXTENT == IF_WHOLE ? Pack<T, RUN>::load_if(pos.whole, run) : Pack<T, RUN>::load(run);
+        }
+        return held;
+    }
+
+    __device__ Value get(const Held &held, int) const
+    {
+        Value line;
+#pragma unroll
+        for (int k = 0; k < N; k++) line.at[k] = widen(held.at[k / RUN][k % RUN]);
+        return line;
+    }
+};
+
+// In order, so that a sum's products are contracted with its additions.
+template <class R, int N, class ValueAt> __device__ inline auto reduce_short(ValueAt value_at)
+{
+    typename R::State state = R::lift(value_at(0));
+#pragma unroll
+    for (int k = 1; k < N; k++) state = R::combine(state, R::lift(value_at(k)));
+    return R::finish(R::combine(R::identity(), state), N);
+}
+
+// ---- Products ----
+
+// As in gemv.cu, nothing makes up for its roundings.
+template <class V, class Out> struct Dot : Adding<V> {
+    static constexpr bool ADDS = false;
+    __device__ static V lift(V x) { return x; }
+};
+
+template <class T> __device__ inline T scaled(T sum, T alpha, T beta = 0, T y = 0)
+{
+    return fma(alpha, sum, beta == 0 ? 0 : beta * y);
+}
+
 // ---- Reductions that share a pass ----
 
 template <class First, class Rest> struct Pair {
@@ -92,5 +147,18 @@ __device__ inline void run_epilogue(typename R::State state, const i64 (&at)[RAN
     for (int k = 0; k < RANK; k++) pos[0].at[k] = at[k];
     finish_at<Op>(R::finish(state, first.values), pos, Holder<First, 1>{first}, Holder<Of, 1>{operand}...);
 }
+
+// That of a product, which gives it each sum with the result's position in row-major order.
+template <class Steps, int RANK> struct ProductEpilogue {
+    const Axes<RANK> &kept;
+    Steps steps;
+
+    template <class T> __device__ void operator()(T sum, i64 position) const
+    {
+        i64 at[RANK] = {};
+        kept.locate(position, at);
+        steps.template finish<Dot<T, T>>(sum, at);
+    }
+};
 
 } // namespace kiln

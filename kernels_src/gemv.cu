@@ -30,8 +30,14 @@ template <class T> struct Summing {
     __device__ static T combine(T a, T b) { return a + b; }
 };
 
-template <class X, int ALONG, bool WIDE> __device__ inline Pack<X, ALONG> load_x(bool wanted, const X *x, i64 stride)
+// Stands in for the parts that only a fused product has.
+struct Unfused {
+};
+
+template <class X, int ALONG, bool WIDE, bool SHARED>
+__device__ inline Pack<X, ALONG> load_x(bool wanted, const X *x, i64 stride)
 {
+    if constexpr (SHARED) return wanted ? Pack<X, ALONG>::load(x) : Pack<X, ALONG>{};
     if constexpr (WIDE) return Pack<X, ALONG>::load_if(wanted, x);
     Pack<X, ALONG> pack = {};
 #pragma unroll
@@ -39,12 +45,14 @@ template <class X, int ALONG, bool WIDE> __device__ inline Pack<X, ALONG> load_x
     return pack;
 }
 
-// Each view's axis 0 runs over packs of rows, and the others over the batch.
+// Each view's axis 0 runs over packs of rows, and the others over the batch. In a fused product, y_view gives each
+// sum's position, and `finish` takes both; and `make_x` may put x into shared memory, at the offset that x_view gives.
 template <class A, class X, class Y, int ACROSS, int ALONG, int ROWS, int UNROLL, bool WIDE_X, bool RETAINS, class Size,
-          int RANK>
+          int RANK, class Finish = Unfused, class MakeX = Unfused>
 __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slots, const View<RANK> &a_view,
-                            const View<RANK> &x_view, const View<RANK> &y_view)
+                            const View<RANK> &x_view, const View<RANK> &y_view, const Finish &finish = {}, const MakeX &make_x = {})
 {
+    constexpr bool IS_FUSED = !same<Finish, Unfused>, MAKES_X = !same<MakeX, Unfused>;
     using Sum = Wide<A>;
     using Piece = Pack<A, ACROSS * ALONG>;
     let_next_kernel_start();
@@ -63,23 +71,27 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
         at[0] = 0;
         const i64 a_step = ALONG > 1 ? ALONG : a_view.line_stride, x_step = WIDE_X ? ALONG : ALONG * x_view.line_stride;
         const i64 a_hop = split.stride() * a_step, x_hop = split.stride() * x_step;
-        const X *x = (const X *)x_view.data + x_view.offset(at) + split.first() * x_step;
+        const X *x = (const X *)(MAKES_X ? shared_memory() + (u64)x_view.data : x_view.data) + x_view.offset(at) + split.first() * x_step;
         const A *row[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
             row[r] = (const A *)a_view.data + a_view.offset(at) + split.first() * a_step +
                      min(first_pack + r * lanes, args.packs - 1) * a_view.stride[0];
-        Y *y = (Y *)y_view.data + y_view.offset(at) + first_pack * ACROSS * y_view.line_stride;
-        if (!exists || split.member() != 0) y = nullptr; // decided before the wait, which is free time
+        const i64 first_result = y_view.offset(at) + first_pack * ACROSS * y_view.line_stride;
+        const bool has_results = exists && split.member() == 0;
+        Y *y = has_results && !IS_FUSED ? (Y *)y_view.data + first_result : nullptr; // before the wait, which is free time
         i64 left = exists ? args.steps - split.first() : 0;
 
 #pragma unroll 1
         for (int hop = 0; hop < split.steps_to_prefetch(tile) && hop * split.stride() < left; hop++) {
-            if (first_pack == 0) prefetch_to_l2(x + hop * x_hop); // if all did, they would wait in turn for one line
+            // If all did, they would wait in turn for one line.
+            if (first_pack == 0 && !MAKES_X) prefetch_to_l2(x + hop * x_hop);
 #pragma unroll
             for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + hop * a_hop);
         }
 
+        if constexpr (MAKES_X)
+            if (tile == blockIdx.x) make_x();
         const u32 ticket = split.draw_ticket(tile);
         Several<Sum, (ROWS * ACROSS)> sum = {};
 #pragma unroll 1
@@ -97,7 +109,7 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
                         retention.load_if(wanted, a[u][r].word, row[r]);
                     else
                         a[u][r] = Piece::load_if(wanted, row[r]);
-                factor[u] = load_x<X, ALONG, WIDE_X>(wanted, x, x_view.line_stride);
+                factor[u] = load_x<X, ALONG, WIDE_X, MAKES_X>(wanted, x, x_view.line_stride);
             }
 #pragma unroll
             for (int u = 0; u < UNROLL; u++)
@@ -109,7 +121,13 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
             left -= UNROLL * split.stride();
         } while (left > 0);
 
-        if (split.join<Summing<Sum>>(tile, ticket, sum) && y) {
+        const bool is_done = split.join<Summing<Sum>>(tile, ticket, sum);
+        if constexpr (IS_FUSED) {
+#pragma unroll
+            for (int k = 0; k < ROWS * ACROSS; k++)
+                if (is_done && has_results && first_pack + k / ACROSS * lanes < args.packs)
+                    finish(sum.of[k], first_result + (k / ACROSS * lanes * ACROSS + k % ACROSS) * y_view.line_stride);
+        } else if (is_done && y) {
             const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
             const bool wide = ACROSS > 1 && y_view.line_stride == 1 && (u64)y % 16 == 0;
 #pragma unroll

@@ -25,8 +25,9 @@ __device__ inline void transform(const Position<RANK> (&pos)[UNROLL], Holder<Of,
         for (int u = 0; u < UNROLL; u++) (holder.of.store(holder.held[u], pos[u]), ...);
 }
 
-// A tile is UNROLL packs for each thread, in the order of memory.
-template <class Op, int WIDTH, int UNROLL, int RANK, class... Of>
+// A tile is UNROLL packs for each thread, in the order of memory. With COLUMNS, neighbouring threads go along axis 1
+// instead, and the first two of `axes` are exchanged.
+template <class Op, int WIDTH, int UNROLL, bool COLUMNS, int RANK, class... Of>
 __device__ inline void map_run(i64 tile, bool early, const Axes<RANK> &axes, const Of &...operand)
 {
     Position<RANK> pos[UNROLL];
@@ -34,6 +35,10 @@ __device__ inline void map_run(i64 tile, bool early, const Axes<RANK> &axes, con
     for (int u = 0; u < UNROLL; u++) {
         const i64 pack = (tile * UNROLL + u) * blockDim.x + threadIdx.x;
         const u32 phase = axes.locate(pack, pos[u].at);
+        if constexpr (COLUMNS) {
+            const i64 column = pos[u].at[0];
+            pos[u].at[0] = pos[u].at[1], pos[u].at[1] = column;
+        }
         pos[u].template settle<WIDTH, (Of::SHIFTS || ...) * WIDTH>(pack < axes.count, axes.length, phase);
         if (early) (operand.prefetch(pos[u]), ...);
     }
@@ -70,7 +75,7 @@ __device__ inline void map_square(i64 tile, const MapArgs &args, const Axes<RANK
     }
 }
 
-template <class Op, int WIDTH, int UNROLL, int RANK, class... Of>
+template <class Op, int WIDTH, int UNROLL, bool COLUMNS, int RANK, class... Of>
 __device__ inline void map(const MapArgs &args, const Axes<RANK> &axes, const Of &...operand)
 {
     let_next_kernel_start();
@@ -82,7 +87,7 @@ __device__ inline void map(const MapArgs &args, const Axes<RANK> &axes, const Of
             if (turn != blockIdx.x) __syncthreads();
             map_square<Op, WIDTH, UNROLL>(tile, args, axes, operand...);
         } else {
-            map_run<Op, WIDTH, UNROLL>(tile, turn < args.early_blocks, axes, operand...);
+            map_run<Op, WIDTH, UNROLL, COLUMNS>(tile, turn < args.early_blocks, axes, operand...);
         }
         turn += gridDim.x;
     } while (turn < args.tiles);

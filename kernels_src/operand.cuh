@@ -11,7 +11,7 @@ struct Word {
 };
 
 template <int RANK> struct Operand : View<RANK> {
-    static constexpr bool SHIFTS = false, TILES = false, GATHERS = false;
+    static constexpr bool SHIFTS = false, TILES = false, GATHERS = false, IN_EVERY_ROW = false;
     __device__ void prefetch(const Position<RANK> &) const {}
     __device__ void stage(const Position<RANK> &, i64, i64) const {}
     template <class Held> __device__ void store(const Held &, const Position<RANK> &) const {}
@@ -270,7 +270,7 @@ template <kiln__access HOW, class T, int WIDTH, int RANK> struct Output : Operan
             Pack<T, WIDTH> pack = {};
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) pack.set(i, narrow<T>(held.item[i]));
-            T *to = (T *)this->data + offset;
+            T *to = (T *)(HOW == ACCESS_SHARED ? shared_memory() + (u64)this->data : this->data) + offset;
             if (HOW == ACCESS_ALIGNED && pos.end - pos.first == WIDTH) return pack.store(to);
 #pragma unroll
             for (int i = 0; i < WIDTH; i++)

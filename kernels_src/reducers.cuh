@@ -138,7 +138,7 @@ template <class R, int N, class State> __device__ inline State tree(const State 
     if constexpr (N == 1)
         return *item;
     else
-        return R::combine(tree<R, N / 2>(item), tree<R, N / 2>(item + N / 2));
+        return R::combine(tree<R, N / 2>(item), tree<R, N - N / 2>(item + N / 2));
 }
 
 // The State of N values whose positions rise evenly. Some reducers have a shorter way than to lift each.

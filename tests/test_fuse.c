@@ -83,7 +83,7 @@ START_TEST(reads_see_the_writes_before_them_and_no_others)
     kiln_fill(s, x, kiln_int(0));
     kiln_add(s, z, y, x);
     kiln_copy(s, bits, kiln_vector(z.data, KILN_I32, 2));
-    END_WITH_LAUNCHES(2);
+    END_WITH_LAUNCHES(1);
     for (int i = 0; i < 2; i++) put(x, i, 0), put(y, i, 2 + 2 * i), put(z, i, 2 + 2 * i);
     EXPECT_VALUES(bits, 0x40000000, 0x40800000);
 }
@@ -93,7 +93,7 @@ static const struct {
     int64_t rows, cols;
     int axis;
     const char *kernel;
-} moments[] = {{5, 1, 1, "_columns"},   {7, 333, 1, "k1"},       {333, 12, 0, "_columns"},
+} moments[] = {{5, 1, 1, "_rows"},   {7, 333, 1, "k1"},       {333, 12, 0, "_columns"},
                {2, 70001, 1, "_split"}, {17001, 50, 1, "_box_"}, {17001, 50, 0, "_blocks"}};
 
 /* A map into three reductions, and their epilogue. */

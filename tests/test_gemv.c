@@ -261,7 +261,7 @@ START_TEST(keeping_part_in_the_l2_changes_no_bit)
     const kiln__planner planner = kiln__planner_of(s);
     kiln__plan_program(&plan, &program, &planner);
     plan.variant.gemv.retains = true;
-    plan.args.gemv.retained = 0.3F;
+    plan.args.gemv.scalars.retained = 0.3F;
     const kiln__key key = kiln__plan_key(&plan);
     OK(kiln_fill(s, y, kiln_scalar(NAN)));
     OK(KILN_ON_STREAM(s, kiln__use_kernel(s, &key)));

@@ -4,19 +4,22 @@
 #include "ops/precompile.h"
 #include "support.h"
 
+#include <ctype.h>
+
 bool shares_no_context(void)
 {
     return true;
 }
 
-enum { SIDE = 200 };
+enum { SIDE = 200, LARGE_SIDE = 4096 };
 
 /* A call is "OUT = OPERATION IN...", and a reduction's name ends in its axis. Arrays are f32, and SIDE x SIDE but for
  * r, s and m, which are columns, and k and v, which are vectors. t, u and m are temporaries, and w is one that outlives
- * the flush. A mark after a name changes the view. */
+ * the flush. n is a temporary vector. A mark after a name changes the view. A capital
+ * has LARGE_SIDE instead. */
 static const struct {
     const char *why, *calls;
-    const char *kernels; /* the calls of each, and after a colon how many arrays it reads and writes */
+    const char *kernels; /* the calls of each, and after a colon how many arrays it has; + is between phases */
     const char *refusal;
 } cases[] = {
     {"a dead temporary is never stored", "t = mul a b; y = add t c", "1 2:4"},
@@ -28,7 +31,7 @@ static const struct {
     {"a write may follow a read", "y = add a a; a = copy c; z = add y a", "1 2 3:6"},
     {"a dense reshape keeps the index space", "t = mul a k; y_ = add t_ c_", "1 2:4"},
     {"shapes differ", "y = add a b; r = add s s", "1:3, 2:3", "the shapes differ"},
-    {"a reversed read", "t = add a b; y = copy t~", "1:3, 2:2", "at other places"},
+    {"a read that is reversed within each row", "t = add a b; y = copy t~", "1:3 + 2:2", "at other places"},
     {"a transposed read", "t = add a b; y = add t t'", "1:3, 2:3", "at other places"},
     {"a shifted write", "y = add a b; a+ = copy c", "1:3, 2:2", "at other places"},
     {"a read as another type", "y = add a b; z# = copy y#", "1:3, 2:2", "as another type"},
@@ -38,29 +41,51 @@ static const struct {
     {"its source must be stored", "t = add a b; y = take t k#", "1:3, 2:3", "at other places"},
     {"a map into a reduction", "t = mul a b; r = reduce_sum1 t", "1 2:3"},
     {"which stores what is still needed", "y = mul a b; r = reduce_sum1 y", "1 2:4"},
-    {"but not across its input's rows", "t = mul a b'; r = reduce_sum1 t", "1:3, 2:2", "different orders"},
+    {"but not across its input's rows", "T = mul A B'; R = reduce_sum1 T", "1:3, 2:2", "different orders"},
     {"siblings share a pass", "r = reduce_sum1 a; s = reduce_max1 a", "1 2:3"},
-    {"if they reduce the same axes", "r = reduce_sum1 a; k = reduce_sum0 a", "1:2, 2:2", "different axes"},
-    {"and have room", "r = reduce_norm21 a; s = reduce_norm21 b; m = reduce_sum1 c", "1 2:4, 3:2",
+    {"if it has room", "r = reduce_norm21 a; s = reduce_norm21 b; m = reduce_sum1 c", "1 2:4, 3:2",
      "too many reductions"},
     {"an epilogue", "m = reduce_sum1 a; r = div m s", "1 2:3"},
     {"a sibling after an epilogue", "m = reduce_sum1 a; m = mul m m; s = reduce_max1 a; r = sub s m", "1 2 3 4:3"},
     {"an epilogue uses a result", "m = reduce_sum1 a; r = add s s", "1:2, 2:3", "does not use them"},
-    {"results are not there for each element", "m = reduce_max1 a; y = sub a m", "1:2, 2:3", "for each element"},
-    {"a call passes a kernel that it has nothing to do with", "t = mul a b; v = gemv c k; y = add t a", "1 3:3, 2:3"},
-    {"but not one that writes its input", "y = mul a b; v = gemv c k; z = add y v", "1:3, 2:3, 3:3", "of its own"},
-    {"or reads its output", "y = mul a b; v = gemv z k; z = add y a", "1:3, 2:3, 3:3"},
-    {"temporaries move forward to their reader", "t = mul a b; v = gemv c k; y = add t v", "2:3, 1 3:4"},
-    {"but not past a write to their input", "t = mul a k; k = gemv c v; y = add t k", "1:3, 2:3, 3:3"},
+    {"rows", "m = reduce_max1 a; t = sub a m; m = reduce_sum1 t; y = div t m", "1 2 3 4:2"},
+    {"a row's value may be read and then written", "y = mul a r; r = reduce_sum1 y", "1 2:4"},
+    {"a result is not there for another row", "m = reduce_max1 a; y = sub a m'", "1:2, 2:3", "at other places"},
+    {"short rows may lie across memory", "n = reduce_max0 a; y = sub a n", "1 2:2"},
+    {"but not long ones", "N = reduce_max0 A; Y = sub A N", "1:2, 2:3", "lie across memory"},
+    {"a vector is one row", "m1 = reduce_sum0 k; v = div k m1", "1 2:2"},
+    {"unless it is long", "m1 = reduce_sum0 A_; Y_ = div A_ m1", "1:2, 2:3", "a row is too long"},
+    {"a short reduction nests", "m = reduce_sum1 a4; r1 = reduce_max0 m", "1 2:2"},
+    {"a long one does not", "m = reduce_sum1 a; r1 = reduce_max0 m", "1:2, 2:2", "one short axis"},
+    {"nor one that stores", "y4 = copy a4; m = reduce_sum1 y4; r1 = reduce_max0 m", "1 2:3, 3:2", "stores elements"},
+    {"a product's epilogue", "n = gemv a k; v = add n v", "1 2:4"},
+    {"a map into a product", "a = add a b; v = gemv a' k", "1 2:5"},
+    {"but not beside one", "y = add a b; v = gemv c k", "1:3, 2:3", "no array in common"},
+    {"a product makes its x", "m1 = reduce_norm20 k; n = div k m1; v = gemv a n", "1 2:2 + 3:3"},
+    {"unless others need that", "n = add k k; v = gemv a n; k = add v n", "1:3, 2 3:5"},
+    {"or it writes what x is made from", "n = add k k; k = gemv a n", "1:3, 2:3"},
+    {"rows end in column sums", "N = gemv A K; V = gemv A' N; V = add V K", "1 2 3:4"},
+    {"whichever comes first", "V = reduce_sum0 A; R = reduce_max1 A", "1 2:3"},
+    {"but only rows in memory", "N = gemv A' K; V = gemv A N", "1:3, 2:3"},
+    {"and the sums are known only at the end", "N = gemv A K; V = gemv A' N; Y = sub A V", "1 2:3, 3:3", "all the rows"},
+    {"and not in a small matrix", "n = gemv a k; v = gemv a' n", "1:3, 2:3", "read twice"},
+    {"phases need little work", "T = add A B; Y = copy T~", "1:3, 2:2"},
+    {"a call passes a kernel that it has nothing to do with", "t = mul a b; v = add k k; y = add t a", "1 3:3, 2:3"},
+    {"but not one that writes its input", "y = mul a b; v = add k k; z = add y v", "1:3, 2:3, 3:3", "shapes differ"},
+    {"or reads its output", "y = mul a b; v = add k k; k^ = copy y", "1:3, 2:3, 3:2"},
+    {"temporaries move forward to their reader", "t = mul a b; v = add k k; y = add t v", "2:3, 1 3:4"},
+    {"but not past a write to their input", "t = mul a k; k = add v v; y = add t k", "1:3, 2:3, 3:3"},
 };
 
 static kiln_array named(const char *word, kiln__held *held, kiln_array *temporaries)
 {
-    static const char temporary_names[] = "tumw";
-    const bool is_column = strchr("rsm", *word), is_vector = strchr("kv", *word);
-    kiln_array a = kiln_view((void *)((uintptr_t)*word << 30), KILN_F32, 2 - is_vector,
-                             (const int64_t[]){SIDE, is_column ? 1 : SIDE}, NULL);
-    const char *temporary = strchr(temporary_names, *word);
+    static const char temporary_names[] = "tumwn";
+    const char letter = (char)tolower(*word);
+    const bool is_column = strchr("rsm", letter), is_vector = strchr("kvn", letter);
+    const int64_t side = isupper(*word) ? LARGE_SIDE : SIDE;
+    kiln_array a = kiln_view((void *)((uintptr_t)letter << 30), KILN_F32, is_vector && word[1] != '^' ? 1 : 2,
+                             (const int64_t[]){word[1] == '1' ? 1 : side, is_column ? 1 : word[1] == '4' ? 4 : side}, NULL);
+    const char *temporary = strchr(temporary_names, letter);
     if (temporary) {
         kiln_array *made = &temporaries[temporary - temporary_names];
         if (!made->data) *made = a, OK(kiln__add_temporary(&held->temporaries, *word == 'w', made));
@@ -74,7 +99,7 @@ static kiln_array named(const char *word, kiln__held *held, kiln_array *temporar
 
 static void hold_all(kiln__held *held, const char *calls)
 {
-    kiln_array temporaries[4] = {0};
+    kiln_array temporaries[5] = {0};
     char text[200];
     snprintf(text, sizeof text, "%s", calls);
     for (char *rest = text; rest;) {
@@ -93,13 +118,11 @@ static void hold_all(kiln__held *held, const char *calls)
     kiln__ready_calls(held);
 }
 
-static void expect_recipe_to_give_the_kernel(const kiln__program *program)
+static void expect_recipe_to_give_the_kernel(const kiln__plan *plan)
 {
-    kiln__plan plan;
     kiln__entry entry = {0}, again = {0};
     kiln__recipe recipe = {0};
-    kiln__plan_program(&plan, program, &(kiln__planner){KILN_REFERENCE_DEVICE});
-    OK(kiln__describe_plan(&plan, &entry));
+    OK(kiln__describe_plan(plan, &entry));
     OK(kiln__read_recipe(&entry, &recipe));
     OK(kiln__describe_call(&recipe.call, &recipe.planner, &again));
     for (int part = 0; part < PART_FIRST_OUTPUT; part++)
@@ -116,16 +139,18 @@ START_TEST(calls_share_kernels_by_the_rules)
     kiln__groups groups = {0};
     kiln__text found = {0};
     hold_all(&held, cases[_i].calls);
-    OK(kiln__group_calls(&groups, &held, NULL));
-    for (const kiln__group *group = groups.item; group < groups.item + groups.count; group++) {
+    OK(kiln__group_calls(&groups, &held, &KILN_REFERENCE_DEVICE, NULL));
+    for (kiln__group *group = groups.item; group < groups.item + groups.count; group++) {
         kiln__program program;
         kiln__program_of_group(&program, group);
-        for (const kiln__held_call *call = group->first; call; call = kiln__next_held(call))
-            kiln__text_format(&found, "%s%d", call != group->first ? " " : found.length ? ", " : "", call->number);
+        kiln__text_format(&found, "%s%d", group->phase ? " + " : found.length ? ", " : "", group->first->number);
+        for (const kiln__held_call *call = group->first; call != group->last;)
+            kiln__text_format(&found, " %d", (call = kiln__next_held(call))->number);
         int arrays = 0;
         for (int i = 0; i < program.layout.count; i++) arrays += program.layout.operand[i].view.data != NULL;
         kiln__text_format(&found, ":%d", arrays);
-        expect_recipe_to_give_the_kernel(&program);
+        kiln__plan_program(&group->plan, &program, &(kiln__planner){KILN_REFERENCE_DEVICE});
+        if (group->ends_kernel) expect_recipe_to_give_the_kernel(&group->plan);
     }
     const char *why = groups.item[groups.count - 1].why;
     EXPECT(strcmp(kiln__string(&found), cases[_i].kernels) == 0, "%s: %s, not %s", cases[_i].why, found.data,

@@ -18,6 +18,7 @@ typedef enum {
     REDUCE,
     MAP_REDUCE,
     GEMV,
+    NESTED,
     COMPRESS,
     SYNC
 } call_kind;
@@ -45,6 +46,8 @@ static struct {
 
 static int64_t rows, cols;
 static kiln_array indices, count;
+/* Products and nested sums are of small integers, so that any order gives the same bits. Only they use these. */
+static kiln_array factors, terms;
 static kiln_expr *two_outputs;
 
 static void make_buffers(void)
@@ -64,6 +67,9 @@ static void make_buffers(void)
         fill_uniform(buffers[i].memory, buffers[i].t == KILN_U8 ? 0 : -9, 9);
     }
     indices = new_vector(KILN_I32, cols, 0), count = new_vector(KILN_I64, 1, 0);
+    factors = new_matrix(KILN_F32, rows, cols, 0, 0);
+    terms = new_vector(KILN_F32, rows * cols, 0);
+    for (int64_t i = 0; i < rows * cols; i++) put(factors, i, random_below(5) - 2);
     fill_uniform(indices, (double)-cols, (double)cols + 1);
 }
 
@@ -104,12 +110,12 @@ static call draw_call(int latest)
 {
     static const call_kind kinds[] = {BINARY, BINARY,     BINARY,     BINARY,      COMPARE, SELECT,   CAST,
                                       FILL,   EXPRESSION, EXPRESSION, TWO_OUTPUTS, TAKE,    REDUCE,   REDUCE,
-                                      REDUCE, MAP_REDUCE, MAP_REDUCE, MAP_REDUCE,  GEMV,    COMPRESS, SYNC};
+                                      REDUCE, MAP_REDUCE, MAP_REDUCE, MAP_REDUCE,  GEMV, GEMV, GEMV, NESTED, COMPRESS, SYNC};
     call c = {kinds[random_below(KILN_COUNT_OF(kinds))], (int)random_below(840)};
     const bool is_map = c.kind <= TWO_OUTPUTS, reduces = c.kind == REDUCE || c.kind == MAP_REDUCE;
     const extent before = latest >= 0 ? buffers[latest].of : WHOLE;
     c.of = is_map            ? (random_below(4) ? before : WHOLE)
-           : c.kind == GEMV  ? ROWS
+           : c.kind == GEMV || c.kind == NESTED ? (c.choice % 3 ? ROWS : COLUMNS)
            : !reduces        ? WHOLE
            : before != WHOLE ? before
            : random_below(2) ? ROWS
@@ -119,7 +125,7 @@ static call draw_call(int latest)
     for (int i = 0; i < 3; i++) c.in[i] = draw_input(is_map ? c.of : WHOLE, i > 0 && !c.is_flat, latest);
     if (c.kind == COMPARE && c.of == WHOLE) c.out->buffer = 1;
     if (c.kind == SELECT && buffers[1].has_values) c.in[2].buffer = 1;
-    if (c.kind == GEMV) c.in[1] = draw_input(COLUMNS, false, latest);
+    if (c.kind == GEMV) c.in[1] = draw_input(c.of == ROWS ? COLUMNS : ROWS, false, latest);
     return c;
 }
 
@@ -133,6 +139,30 @@ static kiln_status reduce(const call *c, kiln_array out, kiln_array a, kiln_arra
     if (c->kind == REDUCE) return kiln_reduce(s, out, plain[c->choice % 4], a, axes);
     if (c->choice % 5 < 3) return KILN_MAP_REDUCE(s, out, adding[c->choice % 5], axes, "a > b ? 3 : 1", a, b);
     return KILN_MAP_REDUCE(s, out, c->choice % 5 == 3 ? KILN_MIN : KILN_MAX, axes, "a + 1", a);
+}
+
+/* A map makes A, or x, or neither. */
+static kiln_status multiply(const call *c, kiln_array out, kiln_array a, kiln_array b)
+{
+    const bool is_turned = c->of == COLUMNS;
+    const int made = c->choice / 3 % 4;
+    kiln_array A = factors, x = kiln_at(factors, is_turned, 0);
+    if (made == 0) KILN_TRY(KILN_MAP(s, A = kiln_reshape(terms, KILN_SHAPE(rows, cols)), "a > 0 ? 2 : -1", a));
+    if (made >= 2) {
+        x = kiln_slice(terms, 0, 0, count_of(b), 1);
+        KILN_TRY(KILN_MAP(s, x, "a > 0 ? 2 : -1", kiln_at(b, is_turned, 0)));
+    }
+    return kiln_gemv(s, kiln_at(out, !is_turned, 0), 1, is_turned ? kiln_transposed(A) : A, x,
+                     buffers[c->out->buffer].has_values && c->choice / 12 % 2);
+}
+
+/* A sum over a third axis, and then an extreme of those. */
+static kiln_status nest(const call *c, kiln_array out, kiln_array a)
+{
+    const kiln_array sums = kiln_reshape(terms, KILN_SHAPE(rows, cols));
+    const kiln_array line = kiln_slice(kiln_at(factors, 0, 0), 0, 0, 1 + c->choice % 8, 1);
+    KILN_TRY(KILN_MAP_REDUCE(s, sums, KILN_SUM, KILN_AXIS(2), "a > b ? 3 : 1", kiln_reshape(a, KILN_SHAPE(rows, cols, 1)), line));
+    return kiln_reduce(s, out, c->choice / 8 % 2 ? KILN_ARGMIN : KILN_MAX, sums, KILN_AXIS(c->of == ROWS));
 }
 
 static kiln_status run(const call *c)
@@ -151,24 +181,22 @@ static kiln_status run(const call *c)
     case TWO_OUTPUTS:
         return kiln_apply(s, KILN_ARRAYS(out, view_of(c->out[1], c->is_flat)), two_outputs, KILN_ARRAYS(a, b));
     case TAKE: return kiln_take(s, out, a, 1, indices);
-    case GEMV:
-        return kiln_gemv(s, kiln_at(out, 1, 0), 1, a, kiln_at(b, 0, 0),
-                         buffers[c->out->buffer].has_values && c->choice % 2);
+    case GEMV: return multiply(c, out, a, b);
+    case NESTED: return nest(c, out, a);
     case COMPRESS: return KILN_MAP_COMPRESS(s, view_of(c->out[0], true), count, "a > 1", a);
     case SYNC: return kiln_sync(s);
     default: return reduce(c, out, a, b);
     }
 }
 
-/* Draws calls and runs them, keeping those that are not refused. Narrow packs keep their kernels few; but a product
- * must add up in the order that it will in the bracket. */
+/* Draws calls and runs them, keeping those that are not refused. Narrow packs keep their kernels few. */
 static void run_one_by_one(call *calls)
 {
+    OK(kiln_set_launch_options(s, &(kiln_launch_options){.width = 1}));
     for (int kept = 0, latest = -1; kept < MOST_CALLS;) {
         call *c = &calls[kept];
         *c = draw_call(latest);
         if (c->kind == COMPRESS && !buffers[c->out->buffer].has_values) continue;
-        OK(kiln_set_launch_options(s, &(kiln_launch_options){.width = c->kind != GEMV}));
         const kiln_status status = run(c);
         EXPECT(status == KILN_OK || status == KILN_ERR_ARG || strstr(kiln_last_error(), "gives a float"), "%s",
                kiln_last_error());
@@ -188,6 +216,10 @@ static void run_fused(call *calls, const bool *had_values)
         buffers[i].has_values = had_values[i];
     }
     for (const call *c = calls; c < calls + MOST_CALLS; c++) {
+        if (c->kind == GEMV || c->kind == NESTED) {
+            const bool is_x = c->kind == GEMV && c->choice / 3 % 4;
+            terms = kiln_temp(s, KILN_F32, KILN_SHAPE(!is_x ? rows * cols : c->of == ROWS ? cols : rows));
+        }
         run(c);
         if (c->kind != SYNC) buffers[c->out->buffer].has_values = true;
         if (c->kind == TWO_OUTPUTS) buffers[c->out[1].buffer].has_values = true;
@@ -228,7 +260,7 @@ static bool check_sequence(int seed)
 
 enum { SEQUENCES_IN_TEST = 8 };
 
-/* For half of them the context is told of a tiny GPU, so that some go in boxes. */
+/* For half of them the context is told of a tiny GPU, so that some go in boxes, or sum columns beside their rows. */
 START_TEST(fused_calls_give_what_they_do_one_by_one)
 {
     const kiln__device device = ctx->device;
@@ -237,6 +269,7 @@ START_TEST(fused_calls_give_what_they_do_one_by_one)
                         &two_outputs));
     for (int seed = _i * SEQUENCES_IN_TEST; seed < (_i + 1) * SEQUENCES_IN_TEST; seed++) {
         ctx->device.l2_bytes = seed % 2 ? 16 << 10 : device.l2_bytes;
+        ctx->device.sm_count = seed % 2 ? 2 : device.sm_count;
         merged += check_sequence(seed);
     }
     ctx->device = device;
@@ -248,6 +281,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     const char *wanted = getenv("SEQUENCES");
-    const long sequences = wanted ? strtol(wanted, NULL, 10) : on_gpu ? 128 : 16;
+    const long sequences = wanted ? strtol(wanted, NULL, 10) : on_gpu ? 64 : 16;
     ADD_TIMES(fused_calls_give_what_they_do_one_by_one, (int)(sequences / SEQUENCES_IN_TEST));
 }

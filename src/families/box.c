@@ -13,7 +13,7 @@ enum {
 bool kiln__may_suit_boxes(const kiln__program *program, const kiln__planner *planner)
 {
     return kiln__layout_elements(&program->layout) > planner->device.l2_bytes / 64 &&
-           program->layout.rank <= KILN_MAX_AXES && !planner->general && !planner->width && !planner->block;
+           program->layout.rank <= KILN_MAX_AXES && !program->before && !planner->general && !planner->width && !planner->block;
 }
 
 bool kiln__begin_box(kiln__box *box, kiln__layout *layout)
@@ -25,8 +25,9 @@ bool kiln__begin_box(kiln__box *box, kiln__layout *layout)
     for (int k = 0; k < KILN_BOX_AXES; k++) box->extent[k] = 1;
     for (int i = 0; i < layout->count; i++) {
         box->stage_of[i] = -1;
-        if (layout->operand[i].access == ACCESS_LINE && !layout->operand[i].per_result) return false;
-        if (layout->operand[i].per_result || !kiln__in_memory(&layout->operand[i])) continue;
+        if (kiln__is_short(&layout->operand[i])) return false;
+        if (layout->operand[i].access == ACCESS_LINE && layout->operand[i].place == AT_ELEMENT) return false;
+        if (layout->operand[i].place != AT_ELEMENT || !kiln__in_memory(&layout->operand[i])) continue;
         int at = 0;
         while (at < box->stage_count && !kiln__join_stage(&box->stage[at], layout, i, box->shift[i])) at++;
         if (at == box->stage_count) {

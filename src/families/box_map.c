@@ -1,6 +1,7 @@
 /* Element-wise work in boxes (kernels_src/box_map.cu). */
 #include "base/integers.h"
 #include "families/plan.h"
+#include "program/kernel_name.h"
 #include "program/steps_source.h"
 
 enum {

@@ -1,6 +1,7 @@
 /* Reductions and matrix-vector products in boxes (kernels_src/box_reduce.cu). Operand 0 is the output. */
 #include "base/integers.h"
 #include "families/box_sums.h"
+#include "program/kernel_name.h"
 #include "program/steps_source.h"
 
 static const struct {
@@ -10,12 +11,7 @@ static const struct {
 
 static bool is_product(const kiln__plan *plan)
 {
-    return kiln__main_step(&plan->program)->op == OP_GEMV;
-}
-
-static int64_t values_in_sum(const kiln__layout *layout)
-{
-    return kiln__layout_elements(layout) / kiln__layout_results(layout);
+    return plan->program.work == WORK_PRODUCT;
 }
 
 /* In these two, the limits are where the families cross in the sweep. Axis 0 is the one that the input is contiguous
@@ -23,7 +19,7 @@ static int64_t values_in_sum(const kiln__layout *layout)
 static bool product_suits_boxes(const kiln__plan *plan, int bytes, bool aligned)
 {
     const kiln__layout *layout = &plan->program.layout;
-    const int64_t length = layout->extent[0], cols = values_in_sum(layout);
+    const int64_t length = layout->extent[0], cols = kiln__row_length(layout);
     const bool is_batch = layout->rank > 2;
     if (layout->reduced[0]) return !aligned && (length <= (bytes == 2 ? 512 : 128) || (bytes == 2 && is_batch));
     if (!aligned) return bytes == 2 ? is_batch || cols < 4 || length <= 128 : is_batch && cols <= 16 && length > 128;
@@ -41,7 +37,7 @@ static bool reduction_suits_boxes(const kiln__plan *plan, int bytes, bool aligne
     if (layout->reduced[0]) return !aligned && row_bytes < 8192;
     /* Down columns, reduce.cu has a pack of states in each thread, which pays only if they are few and small. */
     return !aligned || bytes < 4 || kiln__reduction_of(&plan->program).state_bytes > 8 || row_bytes < 512 ||
-           values_in_sum(layout) <= 256;
+           kiln__row_length(layout) <= 256;
 }
 
 static bool suits_boxes(const kiln__plan *plan, int input)
@@ -53,7 +49,7 @@ static bool suits_boxes(const kiln__plan *plan, int input)
         *(layout->reduced[k] ? &has_reduced : &has_kept) = true;
         if (positions && positions->view.stride[k] < 0) return false; /* a walk's positions must rise */
     }
-    if (!layout->operand[layout->outputs - 1].per_result) return false; /* a walk only reads */
+    if (layout->operand[layout->outputs - 1].place == AT_ELEMENT) return false; /* a walk only reads */
     if (!has_kept || !has_reduced || input < 0 || layout->operand[input].view.stride[0] != 1) return false;
     const int bytes = kiln__dtype_bytes(layout->operand[input].dtype);
     const bool aligned = kiln__rows_are_aligned(layout, input, KILN_ACCESS_BYTES);
@@ -101,7 +97,7 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
                       KILN_BOX_BLOCK, is_light ? 6 : 4, name, rank, plan->args.boxes.stage_count, rank);
     kiln__end_kernel(out, program, 0, "box_reduce<Steps, %s, %s, %s, %s, %d>(split, args, stages",
                      kiln__reducer(program), kiln__dtypes[program->layout.operand[0].dtype].kernel_name,
-                     is_product(plan) ? "true" : "false", sharings[v->sharing].name, v->rank);
+                     is_product(plan) && !program->is_fused ? "true" : "false", sharings[v->sharing].name, v->rank);
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)

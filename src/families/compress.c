@@ -1,6 +1,7 @@
 /* Compression (kernels_src/compress.cu). */
 #include "base/integers.h"
 #include "families/plan.h"
+#include "program/kernel_name.h"
 #include "program/steps_source.h"
 #include "runtime/scratch.h"
 

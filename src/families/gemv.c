@@ -1,9 +1,13 @@
 /* Matrix-vector products (kernels_src/gemv.cu). */
 #include "families/gemv_plan.h"
+#include "families/rows.h"
+#include "program/kernel_name.h"
+#include "program/step_text.h"
+#include "program/steps_source.h"
 
 static const char *type_of(const kiln__plan *plan, int operand)
 {
-    return kiln_dtype_name(plan->program.layout.operand[operand].dtype);
+    return kiln_dtype_name(plan->args.gemv.operand[operand].dtype);
 }
 
 /* The rows in a pack of A. */
@@ -21,20 +25,52 @@ static int along(const kiln__variant *v)
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
-    kiln__text_format(name, "gemv_%s_%s_%s%s_%dx%d_n%du%dr%d%s%s", type_of(plan, GEMV_Y), type_of(plan, GEMV_A),
+    kiln__name_work(name, &plan->program);
+    kiln__text_format(name, "_%s_%s_%s%s_%dx%d_n%du%dr%d%s%s", type_of(plan, GEMV_Y), type_of(plan, GEMV_A),
                       type_of(plan, GEMV_X), along(v) > 1 && !v->gemv.wide_x ? "g" : "", across(v), along(v),
                       v->gemv.rows, v->unroll, v->rank, v->gemv.retains ? "_l2" : "", v->splits ? "_split" : "");
     if (v->gemv.packs) kiln__text_format(name, "_for_%dx%d", v->gemv.packs * across(v), v->gemv.steps * along(v));
+    kiln__name_texts(name, &plan->program);
+}
+
+/* Up to the kernel's last parameter that every product has. */
+static void write_start(kiln__text *out, const char *name, const kiln__plan *plan)
+{
+    const kiln__program *program = &plan->program;
+    const int rank = plan->variant.rank;
+    kiln__begin_source(out, "gemv.cu", program);
+    if (program->is_fused) {
+        kiln__write_phases(out, plan);
+        kiln__write_loaders(out, program, 0, 1);
+        kiln__write_epilogue(out, program, AT_RESULT);
+    }
+    kiln__text_format(out,
+                      "extern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n"
+                      "    SumSplit split, GemvArgs args, Axes<%d> slots, View<%d> a, View<%d> x, View<%d> y",
+                      KILN_MAX_BLOCK, name, rank, rank, rank, rank);
+}
+
+static void write_fused_parts(kiln__text *out, const kiln__plan *plan)
+{
+    kiln__text_format(out, ", ProductEpilogue<LastSteps, %d>{kept, {", plan->variant.kept_rank);
+    kiln__write_operands(out, &plan->program.layout, AT_RESULT, "x%d", ", ");
+    kiln__text_format(out, "}}");
+    if (!plan->program.before) return;
+    kiln__text_format(out, ", [&] {\n");
+    kiln__write_phase_calls(out, plan);
+    kiln__text_format(out, "    }");
 }
 
 static void write_source(kiln__text *out, const char *name, const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
-    kiln__text_format(
-        out,
-        "#include \"gemv.cu\"\nnamespace kiln {\nextern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n"
-        "    SumSplit split, GemvArgs args, Axes<%d> slots, View<%d> a, View<%d> x, View<%d> y)\n{\n",
-        KILN_MAX_BLOCK, name, v->rank, v->rank, v->rank, v->rank);
+    write_start(out, name, plan);
+    if (plan->program.is_fused) {
+        kiln__text_format(out, ", Axes<%d> kept", v->kept_rank);
+        kiln__write_operands(out, &plan->program.layout, AT_RESULT, ", X%d %.0sx%d", "");
+        kiln__write_phase_parameters(out, plan);
+    }
+    kiln__text_format(out, ")\n{\n");
     kiln__text_format(out, "    gemv<%s, %s, %s, %d, %d, %d, %d, %s, %s, ", type_of(plan, GEMV_A),
                       type_of(plan, GEMV_X), type_of(plan, GEMV_Y), across(v), along(v), v->gemv.rows, v->unroll,
                       v->gemv.wide_x ? "true" : "false", v->gemv.retains ? "true" : "false");
@@ -43,16 +79,26 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
                           v->gemv.depth_bits);
     else
         kiln__text_format(out, "AnySize<%s>", v->splits ? "true" : "false");
-    kiln__text_format(out, ">(split, args, slots, a, x, y);\n}\n");
+    kiln__text_format(out, ">(split, args, slots, a, x, y");
+    if (plan->program.is_fused) write_fused_parts(out, plan);
+    kiln__text_format(out, ");\n}\n");
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)
 {
-    kiln__operand *operand = plan->program.layout.operand;
+    kiln__gemv_plan *gemv = &plan->args.gemv;
+    kiln__layout *layout = &plan->program.layout;
     kiln__sum_split_args split;
-    return kiln__launch_sums(s, &plan->split, plan->variant.width, 0, &split,
-                             (void *[]){&split, &plan->args.gemv, &plan->axes, &operand[GEMV_A].view,
-                                        &operand[GEMV_X].view, &operand[GEMV_Y].view});
+    void *arguments[7 + 2 * (3 + KILN_LAYOUT_OPERANDS)], **next = arguments;
+    *next++ = &split, *next++ = &gemv->scalars, *next++ = &plan->axes;
+    *next++ = &gemv->operand[GEMV_A].view, *next++ = &gemv->operand[GEMV_X].view, *next++ = &gemv->operand[GEMV_Y].view;
+    if (plan->program.is_fused) {
+        *next++ = &plan->kept_axes;
+        for (int i = 0; i < layout->count; i++)
+            if (layout->operand[i].place == AT_RESULT) *next++ = &layout->operand[i].view;
+        kiln__list_phase_arguments(plan, next);
+    }
+    return kiln__launch_sums(s, &plan->split, plan->variant.width, plan->shared_bytes, &split, arguments);
 }
 
 const kiln__family kiln__gemv_family = {NULL, kiln__plan_gemv, write_name, write_source, launch};

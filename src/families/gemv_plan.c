@@ -1,6 +1,9 @@
 #include "families/gemv_plan.h"
 
 #include "base/integers.h"
+#include "families/rows.h"
+
+#include <string.h>
 
 enum {
     LARGE_BATCH = 1024,
@@ -11,6 +14,7 @@ enum {
 
 /* What the choices below go by. */
 typedef struct {
+    kiln__layout *batch;
     int64_t rows, cols, matrices;
     int64_t row_stride, col_stride, x_stride, y_stride;
     bool rows_are_inner;  /* neighbouring rows, rather than columns, are neighbours in memory */
@@ -28,7 +32,7 @@ typedef struct {
 static work take_matrix(kiln__layout *layout, const kiln__device *device)
 {
     const kiln__operand *operand = layout->operand;
-    work w = {.rows = layout->extent[1],
+    work w = {.batch = layout, .rows = layout->extent[1],
               .cols = layout->extent[0],
               .row_stride = operand[GEMV_A].view.stride[1],
               .col_stride = operand[GEMV_A].view.stride[0],
@@ -62,7 +66,7 @@ static bool starts_aligned(const kiln__layout *batch, int operand, int width)
 
 static void choose_packs(kiln__plan *plan, work *w)
 {
-    const kiln__layout *batch = &plan->program.layout;
+    const kiln__layout *batch = w->batch;
     const int width = (int)min64(KILN_ACCESS_BYTES / w->a_bytes, plan->planner.width ? plan->planner.width : INT8_MAX);
     const bool down = w->rows_are_inner;
     const int64_t length = down ? w->rows : w->cols, lines = down ? w->cols : w->rows;
@@ -165,12 +169,12 @@ static void specialise(kiln__plan *plan, const work *w, int tuned_unroll)
         w->wide || w->matrices > 1 ? ceil_pow2(max64(kiln__steps_each(split), v->gemv.rows > 1 ? 1 : 2)) : 8;
     v->unroll = (uint8_t)min64(tuned_unroll ? tuned_unroll : unroll, most_unroll(w, v));
     v->splits = split->splits > 1;
-    v->rank = w->matrices == 1 ? 1 : plan->program.layout.rank == 1 ? 2 : KILN_MAX_AXES;
+    v->rank = w->matrices == 1 ? 1 : w->batch->rank == 1 ? 2 : KILN_MAX_AXES;
 
     /* This much of the L2 survives until the next product (bench: gemv-t-reused). */
     const int64_t l2_bytes = plan->planner.device.l2_bytes;
     v->gemv.retains = w->bytes > l2_bytes && w->piece_bytes == KILN_ACCESS_BYTES && w->matrices == 1;
-    if (v->gemv.retains) plan->args.gemv.retained = 0.375F * (float)l2_bytes / (float)w->bytes;
+    if (v->gemv.retains) plan->args.gemv.scalars.retained = 0.375F * (float)l2_bytes / (float)w->bytes;
 
     if (w->matrices < LARGE_BATCH || w->rows > SMALL_SIDE || w->cols > SMALL_SIDE || v->splits) return;
     v->gemv.packs = (uint8_t)w->packs;
@@ -182,7 +186,7 @@ static void specialise(kiln__plan *plan, const work *w, int tuned_unroll)
 /* Puts an axis of slots in front of the batch. */
 static void set_views(kiln__plan *plan, const work *w, int64_t slots_per_matrix)
 {
-    kiln__layout *layout = &plan->program.layout;
+    kiln__layout *layout = w->batch;
     kiln__pad(layout, KILN_MAX_AXES - 1);
     kiln__arrange(layout, plan->variant.rank, (const int[]){-1, 0, 1, 2, 3, 4, 5, 6});
     layout->extent[0] = slots_per_matrix;
@@ -191,6 +195,35 @@ static void set_views(kiln__plan *plan, const work *w, int64_t slots_per_matrix)
     layout->operand[GEMV_A].view.line_stride = w->col_stride;
     layout->operand[GEMV_X].view.line_stride = w->x_stride;
     layout->operand[GEMV_Y].view.line_stride = w->y_stride;
+    memcpy(plan->args.gemv.operand, layout->operand, sizeof plan->args.gemv.operand);
+}
+
+/* Makes `*product` the layout that the call had, but that y is each result's position; and leaves the program its kept
+ * axes, for the epilogue. */
+static kiln__layout *take_product(kiln__plan *plan, kiln__layout *product)
+{
+    kiln__layout *layout = &plan->program.layout;
+    const uint8_t *value = plan->program.step->value;
+    kiln__simplify(layout, -1);
+    memcpy(product, layout, offsetof(kiln__layout, operand));
+    product->count = 3, product->outputs = 1;
+    product->operand[GEMV_A] = layout->operand[value[GEMV_A]];
+    product->operand[GEMV_X] = layout->operand[value[GEMV_X]];
+    product->operand[GEMV_Y] = (kiln__operand){.dtype = kiln__value_type(&plan->program, value[GEMV_Y]), .access = ACCESS_INDEX};
+    const int has_cols = layout->reduced[0];
+    for (int64_t k = has_cols, stride = 1; k < layout->rank; stride *= layout->extent[k++])
+        product->operand[GEMV_Y].view.stride[k] = stride;
+    kiln__simplify(product, -1);
+
+    const int has_rows = has_cols < product->rank && product->operand[GEMV_X].view.stride[has_cols] == 0;
+    int order[KILN_KERNEL_AXES] = {has_cols - 1, has_rows ? has_cols : -1}, rank = 2;
+    for (int k = has_cols + has_rows; k < product->rank; k++) order[rank++] = k;
+    kiln__arrange(product, rank, order);
+
+    plan->variant.kept_rank = (uint8_t)kiln__list_axes(layout, false, order);
+    kiln__arrange(layout, plan->variant.kept_rank, order);
+    kiln__set_axes(&plan->kept_axes, layout->rank, layout->extent, 0);
+    return product;
 }
 
 bool kiln__plan_gemv(kiln__plan *plan)
@@ -198,14 +231,19 @@ bool kiln__plan_gemv(kiln__plan *plan)
     const kiln__device *device = &plan->planner.device;
     kiln__variant *v = &plan->variant;
     kiln__sum_split *split = &plan->split;
-    work w = take_matrix(&plan->program.layout, device);
-    const kiln__plan_settings settings =
+    kiln__layout product;
+    work w = take_matrix(plan->program.is_fused ? take_product(plan, &product) : &plan->program.layout, device);
+    kiln__plan_settings settings =
         kiln__settings_for(plan, w.rows_are_inner ? "kiln.gemv_n" : "kiln.gemv_t", w.bytes);
+    if (plan->program.before) {
+        settings.block = KILN_PHASE_BLOCK;
+        plan->shared_bytes = KILN_SHARED_X_START + (int)w.cols * w.x_bytes;
+    }
     choose_packs(plan, &w);
-    plan->args.gemv = (kiln__gemv_args){w.packs, w.cols / w.along, plan->program.alpha, plan->program.beta, 1};
+    plan->args.gemv.scalars = (kiln__gemv_args){w.packs, w.cols / w.along, plan->program.alpha, plan->program.beta, 1};
 
     v->gemv.rows = 1;
-    *split = (kiln__sum_split){.steps = plan->args.gemv.steps, .splits = 1};
+    *split = (kiln__sum_split){.steps = plan->args.gemv.scalars.steps, .splits = 1, .waves = plan->program.before != NULL};
     const int fill = (w.rows_are_inner ? shape_for_columns : shape_for_rows)(&w, v, split);
     if (plan->planner.general) v->gemv.rows = 1;
     if (settings.block) resize_block(split, (int)floor_pow2(settings.block));

@@ -6,5 +6,5 @@
 /* The operands of a product's program. Its axis 0 is the columns, axis 1 the rows, and the rest the batch. */
 enum { GEMV_Y, GEMV_A, GEMV_X };
 
-/* It leaves the operands as the kernel's views, whose axis 0 runs over packs of rows. */
+/* Axis 0 of the kernel's views runs over packs of rows. */
 bool kiln__plan_gemv(kiln__plan *plan);

@@ -1,11 +1,13 @@
 /* Element-wise work (kernels_src/map.cu). */
 #include "base/integers.h"
 #include "families/plan.h"
+#include "program/kernel_name.h"
 #include "program/steps_source.h"
 
 enum {
     MOST_UNROLL = 4,
     LONG_GATHER = 4096,
+    COLUMN_PACK = 8,
     SHORTEST_TILED = 16,
     MOST_SHARED_BYTES = 48 << 10,
 };
@@ -64,7 +66,7 @@ static void plan_squares(kiln__plan *plan)
 /* Whether it is a plain take, in which each element has an index of its own. */
 static bool gathers(const kiln__program *program)
 {
-    return kiln__work_of(program) == WORK_TAKE && program->layout.operand[1].view.stride[0] != 0;
+    return program->work == WORK_TAKE && program->layout.operand[1].view.stride[0] != 0;
 }
 
 /* Scattered loads drive the indices out of the L1, so a pack of those should take one access, unless rows are short. */
@@ -74,6 +76,30 @@ static int widest(const kiln__plan *plan)
     const int width = kiln__widest(layout, plan->planner.width);
     if (!gathers(&plan->program) || (layout->extent[0] % width == 0 && layout->extent[0] <= LONG_GATHER)) return width;
     return (int)min64(width, KILN_ACCESS_BYTES / kiln__dtype_bytes(layout->operand[1].dtype));
+}
+
+/* Rows of narrow elements that are all taken by the same indices. */
+static bool gathers_columns(const kiln__plan *plan)
+{
+    const kiln__layout *layout = &plan->program.layout;
+    const kiln__operand *out = layout->operand, *indices = out + 1;
+    return !plan->planner.general && !plan->planner.width && !plan->program.is_fused && gathers(&plan->program) &&
+           layout->rank > 1 && indices->view.stride[1] == 0 && layout->extent[1] >= COLUMN_PACK &&
+           out->dtype != KILN_BIT && kiln__dtype_bytes(out->dtype) <= 2 && layout->extent[0] <= LONG_GATHER;
+}
+
+/* A pack goes down a column, so that its elements share the work on their index. */
+static void plan_columns(kiln__plan *plan, kiln__plan_settings settings)
+{
+    kiln__layout *layout = &plan->program.layout;
+    int64_t size[KILN_MAX_AXES];
+    for (int k = 0; k < layout->rank; k++) size[k] = ceil_div(layout->extent[k], k == 1 ? COLUMN_PACK : 1);
+    kiln__set_axes(&plan->axes, layout->rank, size, layout->extent[1]);
+    kiln__arrange(layout, layout->rank, (const int[]){1, 0, 2, 3, 4, 5, 6, 7});
+    layout->operand[1].access = ACCESS_REPEATED;
+    plan->variant.columns = true;
+    plan->variant.width = COLUMN_PACK;
+    plan->variant.unroll = (uint8_t)(settings.unroll ? min64(settings.unroll, 2) : 1);
 }
 
 static void plan_runs(kiln__plan *plan, kiln__plan_settings settings)
@@ -92,10 +118,7 @@ static void plan_runs(kiln__plan *plan, kiln__plan_settings settings)
                                : min64(MOST_UNROLL, floor_pow2(in_flight / kiln__pack_bytes(layout, packing.width)));
     plan->variant.width = (uint8_t)packing.width;
     plan->variant.unroll = (uint8_t)(planner->width ? 1 : min64(wanted, KILN_MAX_AXES / layout->rank));
-    if (settings.block) plan->variant.warps = (uint8_t)(settings.block / KILN_WARP);
     kiln__set_packed_axes(&plan->axes, layout, &packing, 0, layout->rank);
-    plan->args.map = (kiln__map_args){0};
-    plan->block = settings.block;
 }
 
 static bool plan_map(kiln__plan *plan)
@@ -110,16 +133,21 @@ static bool plan_map(kiln__plan *plan)
     if (axis) plan->shared_bytes = choose_tiles(layout, axis);
     kiln__pad(layout, planner->general ? KILN_MAX_AXES : kiln__kernel_rank(layout->rank));
     plan->variant.rank = (uint8_t)layout->rank;
-    if (axis)
+    if (axis) {
         plan_squares(plan);
-    else
-        plan_runs(plan, settings);
+        return true;
+    }
+    (gathers_columns(plan) ? plan_columns : plan_runs)(plan, settings);
+    if (settings.block) plan->variant.warps = (uint8_t)(settings.block / KILN_WARP);
+    plan->args.map = (kiln__map_args){0};
+    plan->block = settings.block;
     return true;
 }
 
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
     kiln__name_work(name, &plan->program);
+    if (plan->variant.columns) kiln__text_format(name, "_columns");
     kiln__name_variant(name, plan);
 }
 
@@ -132,7 +160,8 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     kiln__write_steps(out, program);
     kiln__text_format(out, "extern \"C\" __global__ void __launch_bounds__(%d) %s(\n    MapArgs args, Axes<%d> axes",
                       v->warps * KILN_WARP, name, v->rank);
-    kiln__end_kernel(out, program, 0, "map<Steps, %d, %d>(args, axes", v->width, v->unroll);
+    kiln__end_kernel(out, program, 0, "map<Steps, %d, %d, %s>(args, axes", v->width, v->unroll,
+                     v->columns ? "true" : "false");
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)

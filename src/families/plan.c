@@ -1,6 +1,6 @@
 #include "families/plan.h"
 
-#include "program/steps_source.h"
+#include "program/kernel_name.h"
 
 kiln__plan_settings kiln__settings_for(kiln__plan *plan, const char *name, int64_t bytes)
 {

@@ -23,8 +23,18 @@ typedef struct {
         bool wide_x, retains;
         uint8_t packs, steps, lane_bits, depth_bits; /* the size, unless `packs` is 0 */
     } gemv;
+    struct {
+        uint8_t count; /* that a thread has at once */
+        uint8_t lanes, threads; /* of a group; 0 threads for more than a warp */
+        bool loops;    /* they are too long to stay in registers */
+    } rows;
     uint8_t sharing; /* a kiln__sharing */
 } kiln__variant;
+
+typedef struct {
+    kiln__gemv_args scalars;
+    kiln__operand operand[3]; /* y, A and x, as the kernel's views; in a fused one, y gives each result's position */
+} kiln__gemv_plan;
 
 typedef struct kiln__family kiln__family;
 
@@ -39,7 +49,8 @@ typedef struct {
     kiln__sum_split split;
     union {
         kiln__map_args map;
-        kiln__gemv_args gemv;
+        kiln__rows_args rows;
+        kiln__gemv_plan gemv;
         kiln__box_plan boxes;
     } args;
     kiln__program program; /* a copy, whose layout the family rearranges, and whose accesses it chooses */
@@ -59,7 +70,13 @@ struct kiln__family {
 };
 
 extern const kiln__family kiln__map_family, kiln__reduce_family, kiln__compress_family, kiln__gemv_family,
-    kiln__box_map_family, kiln__box_reduce_family;
+    kiln__box_map_family, kiln__box_reduce_family, kiln__rows_family;
+
+/* A program's `before` is that of another plan. */
+static inline const kiln__plan *kiln__plan_of(const kiln__program *program)
+{
+    return (const kiln__plan *)((const char *)program - offsetof(kiln__plan, program));
+}
 
 /* Sets `plan->bytes`, and looks up the settings for that size under `name` in the tuning file. They are returned with
  * the caller's block, if one was asked for. */

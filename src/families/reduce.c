@@ -1,6 +1,7 @@
 /* Reductions (kernels_src/reduce.cu). Operand 0 is the output. */
 #include "base/integers.h"
 #include "families/plan.h"
+#include "program/kernel_name.h"
 #include "program/steps_source.h"
 
 #include <string.h>
@@ -15,17 +16,6 @@ enum {
 static int state_bytes(const kiln__plan *plan)
 {
     return kiln__reduction_of(&plan->program).state_bytes;
-}
-
-/* Appends the reduced or the kept axes to `order`, padded to a rank that kernels have, and returns that. */
-static int list_group(const kiln__layout *layout, bool reduced, int *order)
-{
-    int count = 0;
-    for (int k = 0; k < layout->rank; k++)
-        if (layout->reduced[k] == reduced) order[count++] = k;
-    const int rank = kiln__kernel_rank(count);
-    while (count < rank) order[count++] = -1;
-    return rank;
 }
 
 static kiln__packing choose_packing(kiln__plan *plan, int phased)
@@ -50,8 +40,8 @@ static void plan_axes(kiln__plan *plan)
     kiln__variant *v = &plan->variant;
     v->columns = !layout->reduced[0];
     int order[KILN_KERNEL_AXES];
-    const int inner_rank = list_group(layout, !v->columns, order);
-    const int outer_rank = list_group(layout, v->columns, order + inner_rank);
+    const int inner_rank = kiln__list_axes(layout, !v->columns, order);
+    const int outer_rank = kiln__list_axes(layout, v->columns, order + inner_rank);
     kiln__arrange(layout, inner_rank + outer_rank, order);
     v->rank = (uint8_t)(v->columns ? outer_rank : inner_rank);
     v->kept_rank = (uint8_t)(v->columns ? inner_rank : outer_rank);
@@ -164,7 +154,7 @@ static bool is_light(const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
     const bool large_state = state_bytes(plan) > (v->columns ? 8 : 16);
-    return plan->program.layout.count <= 4 && v->rank + v->kept_rank == 2 && v->unroll * v->width <= 16 && !large_state;
+    return plan->program.layout.count <= 4 && v->rank + v->kept_rank == 2 && v->unroll * v->width <= 16 && !large_state && !plan->program.layout.short_extent;
 }
 
 static void write_source(kiln__text *out, const char *name, const kiln__plan *plan)

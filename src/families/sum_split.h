@@ -9,6 +9,7 @@ typedef struct {
     int64_t slots, steps;
     int early_steps;      /* that a thread prefetches while the previous kernel is running */
     bool prefetches_half; /* of a wave's blocks, because each prefetches much */
+    int waves;            /* the most, if a block has work to do before its first tile; or 0 */
     int part_bytes;       /* of one slot's partial results, at most */
 } kiln__sum_split;
 

@@ -8,13 +8,13 @@
 static void find_lifetimes(const kiln__temporaries *list, const kiln__groups *groups)
 {
     for (int i = 0; i < list->count; i++) list->item[i].first = -1;
-    for (int k = 0; k < groups->count; k++) {
+    for (int k = 0, kernel = 0; k < groups->count; kernel += groups->item[k++].ends_kernel) {
         const kiln__fusion *fusion = &groups->item[k].fusion;
         for (const kiln__use *use = fusion->use; use < fusion->use + fusion->use_count; use++) {
             kiln__temporary *temporary = use->view ? kiln__find_temporary(list, use->view->data) : NULL;
             if (!temporary) continue;
-            if (temporary->first < 0) temporary->first = k;
-            temporary->last = k;
+            if (temporary->first < 0) temporary->first = kernel;
+            temporary->last = kernel;
         }
     }
 }
@@ -45,7 +45,7 @@ static void build_in_memory(kiln__program *program, const kiln__group *group, co
     for (kiln__operand *operand = program->layout.operand; operand < program->layout.operand + program->layout.count;
          operand++)
         operand->view.data = kiln__real_address(list, operand->view.data);
-    if (kiln__work_of(program) != WORK_COMPRESS) return;
+    if (program->work != WORK_COMPRESS) return;
     program->target.out = kiln__real_address(list, program->target.out);
     program->target.count = kiln__real_address(list, program->target.count);
 }
@@ -61,7 +61,7 @@ static void plan_group(kiln_stream *s, kiln__group *group, const kiln__temporari
     kiln__planner planner = kiln__planner_of(s);
     planner.general = general;
     kiln__plan_program(&group->plan, &program, &planner);
-    group->key = kiln__plan_key(&group->plan);
+    if (group->ends_kernel) group->key = kiln__plan_key(&group->plan);
 }
 
 /* Compiles the kernels that are new, side by side. Any failure shows again when the kernel is asked for. */
@@ -96,13 +96,13 @@ static kiln_status prepare(kiln_stream *s, kiln__held *held, kiln__groups *group
 {
     kiln__temporaries *list = &held->temporaries;
     bool are_ready;
-    KILN_TRY(kiln__group_calls(groups, held, why_apart));
+    KILN_TRY(kiln__group_calls(groups, held, &s->context->device, why_apart));
     if (list->count && !held->calls.item->options.dry_run) KILN_TRY(give_memory(s, list, groups));
     for (int k = 0; k < groups->count; k++) plan_group(s, &groups->item[k], list, false);
     KILN_TRY(preload(s->context, groups, &are_ready));
     for (kiln__group *group = groups->item; !are_ready && group < groups->item + groups->count; group++) {
         kiln_status status = group->key.describe ? kiln__use_kernel(s, &group->key) : KILN_OK;
-        *retry = group->first != group->last && (status == KILN_ERR_COMPILE || status == KILN_ERR_NO_COMPILER);
+        *retry = !kiln__is_one_call(group) && (status == KILN_ERR_COMPILE || status == KILN_ERR_NO_COMPILER);
         if (!*retry && kiln__may_have_general(s->context, status)) {
             plan_group(s, group, list, true);
             status = kiln__use_kernel(s, &group->key);
@@ -114,13 +114,16 @@ static kiln_status prepare(kiln_stream *s, kiln__held *held, kiln__groups *group
 
 /* ---- Launches ---- */
 
-static void log_group(const kiln__logger *logger, const kiln__group *group)
+/* From the kernel's first phase. */
+static void log_kernel(const kiln__logger *logger, const kiln__group *group)
 {
     for (const kiln__held_call *held = group->first; held; held = kiln__next_held(held)) {
+        group += held->call.starts_phase;
         const char *why = held == group->first ? group->why : NULL;
         kiln__log(logger, KILN_LOG_LAUNCHES, "call %d (%s) %s%s%s", held->number,
                   kiln__operation_name(held->call.op, held->call.reduction),
-                  held == group->first ? "starts a kernel" : "joins it", why ? ": " : "", why ? why : "");
+                  held != group->first ? "joins it" : group->phase ? "starts its next phase" : "starts a kernel",
+                  why ? ": " : "", why ? why : "");
     }
 }
 
@@ -134,7 +137,7 @@ static kiln_status launch_group(kiln_stream *s, kiln__group *group, const kiln__
         build_in_memory(&program, group, list);
         return kiln__submit_nothing(s, &program);
     }
-    if (logger->level >= KILN_LOG_LAUNCHES) log_group(logger, group);
+    if (logger->level >= KILN_LOG_LAUNCHES) log_kernel(logger, group - group->phase);
     KILN_TRY(kiln__use_kernel(s, &group->key));
     return group->plan.family->launch(s, &group->plan);
 }
@@ -159,7 +162,7 @@ kiln_status kiln__launch_held(kiln_stream *s, kiln__held *held, kiln__groups *gr
         status = prepare(s, held, groups, "a fused kernel of this bracket could not be compiled", &retry);
     }
     for (kiln__group *group = groups->item; status == KILN_OK && group < groups->item + groups->count; group++)
-        status = name_call(group->first, launch_group(s, group, &held->temporaries));
+        if (group->ends_kernel) status = name_call(group->first, launch_group(s, group, &held->temporaries));
     s->options = options;
     return status;
 }

@@ -16,11 +16,11 @@ static void broadcast_along(kiln__layout *layout, int k, int64_t extent)
     layout->extent[k] = extent;
 }
 
-bool kiln__match_axes(kiln__layout *a, kiln__layout *b, bool onto_results)
+bool kiln__match_axes(kiln__layout *a, kiln__layout *b, kiln__place place)
 {
     for (int k = 0; k < a->rank || k < b->rank; k++) {
         if (k == a->rank || max64(a->rank, b->rank) > KILN_MAX_AXES) return false;
-        if (onto_results && a->reduced[k]) broadcast_along(b, k, a->extent[k]);
+        if (place != AT_ELEMENT && a->reduced[k] == (place == AT_RESULT)) broadcast_along(b, k, a->extent[k]);
         if (k == b->rank) return false;
         if (a->extent[k] == b->extent[k]) continue;
         const int64_t shorter = min64(a->extent[k], b->extent[k]);
@@ -31,10 +31,25 @@ bool kiln__match_axes(kiln__layout *a, kiln__layout *b, bool onto_results)
     return a->rank <= KILN_MAX_AXES;
 }
 
+int kiln__split_leading(kiln__layout *layout, int64_t points)
+{
+    int k = layout->rank;
+    while (points > 1 && --k >= 0) {
+        if (layout->reduced[k]) continue;
+        if (layout->extent[k] > points && layout->extent[k] % points == 0) {
+            kiln__split_axis(layout, k, layout->extent[k] / points);
+            return k + 1;
+        }
+        if (points % layout->extent[k] != 0) return -1;
+        points /= layout->extent[k];
+    }
+    return k;
+}
+
 bool kiln__same_elements(const kiln__operand *a, const kiln__operand *b, int rank)
 {
     bool same = a->view.data == b->view.data && a->view.origin == b->view.origin && a->dtype == b->dtype &&
-                a->per_result == b->per_result && kiln__in_memory(a) && kiln__in_memory(b);
+                kiln__in_memory(a) && kiln__in_memory(b);
     for (int k = 0; k < rank && same; k++) same = a->view.stride[k] == b->view.stride[k];
     return same;
 }

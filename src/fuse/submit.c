@@ -23,7 +23,7 @@ static kiln_status find_kernel(kiln_stream *s, const kiln__program *program, con
 
 kiln_status kiln__submit_nothing(const kiln_stream *s, const kiln__program *program)
 {
-    const bool counts = kiln__work_of(program) == WORK_COMPRESS;
+    const bool counts = program->work == WORK_COMPRESS;
     return counts ? kiln__clear(s, program->target.count, sizeof *program->target.count) : KILN_OK;
 }
 

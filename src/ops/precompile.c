@@ -1,6 +1,7 @@
 #include "ops/precompile.h"
 
 #include "fuse/merge.h"
+#include "fuse/phases.h"
 #include "fuse/submit.h"
 #include "ops/call.h"
 #include "ops/spec.h"
@@ -18,35 +19,66 @@ kiln_status kiln__build_program(kiln__program *program, const kiln__call *call)
     return builders[kiln__ops[call->op].work](program, call);
 }
 
-/* Makes the program of the first of several calls that of them all. */
-static kiln_status fuse(kiln__program *program)
-{
-    kiln__fusion so_far, next, merged;
-    kiln__begin_fusion(&so_far, program);
-    for (const kiln__call *call = program->call->next; call; call = call->next) {
-        KILN_TRY(kiln__build_program(program, call));
-        kiln__begin_fusion(&next, program);
-        const char *why = kiln__merge(&merged, &so_far, &next);
-        if (why) return KILN_FAIL(KILN_ERR_STATE, "these calls share no kernel: %s", why);
-        kiln__copy_fusion(&so_far, &merged);
-    }
-    kiln__finish_fusion(program, &so_far);
-    return KILN_OK;
-}
-
 kiln_status kiln__plan_call(kiln__plan *plan, const kiln__call *call, const kiln__planner *planner)
 {
     kiln__program program;
     KILN_TRY(kiln__build_program(&program, call));
-    if (call->next && planner->general) return KILN_FAIL(KILN_ERR_STATE, "fused calls have no general kernel");
-    if (call->next) KILN_TRY(fuse(&program));
     if (kiln__layout_results(&program.layout) == 0) return KILN_BAD_ARG("the call has no results, and so no kernel");
     kiln__plan_program(plan, &program, planner);
     return KILN_OK;
 }
 
+/* Merges the calls of one phase, and moves `*call` past them. */
+static kiln_status merge_calls(kiln__fusion *so_far, const kiln__call **call, const kiln__device *device)
+{
+    kiln__program program;
+    kiln__fusion next, merged;
+    for (const kiln__call *first = *call; *call && (*call == first || !(*call)->starts_phase); *call = (*call)->next) {
+        KILN_TRY(kiln__build_program(&program, *call));
+        kiln__begin_fusion(*call == first ? so_far : &next, &program);
+        if (*call == first) continue;
+        const char *why = kiln__merge(&merged, so_far, &next, device);
+        if (why) return KILN_FAIL(KILN_ERR_STATE, "these calls share no kernel: %s", why);
+        kiln__copy_fusion(so_far, &merged);
+    }
+    return KILN_OK;
+}
+
+typedef struct {
+    kiln__fusion fusion;
+    kiln__plan plan;
+} planned_phase;
+
+static kiln_status describe_phases(planned_phase *planned, const kiln__call *call, const kiln__planner *planner, kiln__entry *entry)
+{
+    kiln__fusion *phase[KILN_MAX_PHASES + 1];
+    int count = 0;
+    for (; call; count++) {
+        phase[count] = &planned[count].fusion;
+        KILN_TRY(merge_calls(phase[count], &call, &planner->device));
+        if (count && !kiln__add_phase(phase, count, &planner->device))
+            return KILN_FAIL(KILN_ERR_STATE, "these calls share no kernel, not even as its phases");
+    }
+    for (int k = 0; k < count; k++) {
+        kiln__program program;
+        kiln__finish_phase(&program, phase[k], k ? &planned[k - 1].plan.program : NULL);
+        kiln__plan_program(&planned[k].plan, &program, planner);
+    }
+    return kiln__describe_plan(&planned[count - 1].plan, entry);
+}
+
+static kiln_status describe_fused(const kiln__call *call, const kiln__planner *planner, kiln__entry *entry)
+{
+    if (planner->general) return KILN_FAIL(KILN_ERR_STATE, "fused calls have no general kernel");
+    planned_phase *planned = calloc(KILN_MAX_PHASES + 1, sizeof *planned);
+    const kiln_status status = planned ? describe_phases(planned, call, planner, entry) : KILN_NO_HOST_MEMORY();
+    free(planned);
+    return status;
+}
+
 kiln_status kiln__describe_call(const kiln__call *call, const kiln__planner *planner, kiln__entry *entry)
 {
+    if (call->next) return describe_fused(call, planner, entry);
     kiln__plan plan;
     KILN_TRY(kiln__plan_call(&plan, call, planner));
     return kiln__describe_plan(&plan, entry);

@@ -6,8 +6,8 @@
 
 /* Checks the call as far as it can without memory, and builds its program. */
 kiln_status kiln__build_program(kiln__program *program, const kiln__call *call);
-/* The same, and plans it, with the calls that follow it in its kernel. The plan points at them. It fails with
- * KILN_ERR_STATE if they do not merge. */
+/* The same, and plans it. The plan points at the call. */
 kiln_status kiln__plan_call(kiln__plan *plan, const kiln__call *call, const kiln__planner *planner);
-/* The same, and fills the inputs of an entry with its kernel. */
+/* Fills the inputs of an entry with the kernel of the call, and of those that follow it. It fails with KILN_ERR_STATE
+ * if they share none. */
 kiln_status kiln__describe_call(const kiln__call *call, const kiln__planner *planner, kiln__entry *entry);

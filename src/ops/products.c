@@ -52,7 +52,7 @@ kiln_status kiln__build_product(kiln__program *program, const kiln__call *call)
     KILN_TRY(add_batch(layout, "A's batch", *a, 2));
     KILN_TRY(add_batch(layout, "x's batch", *x, 1));
     kiln__arrange(layout, layout->rank + 2, (const int[]){-1, -1, 0, 1, 2, 3, 4, 5, 6});
-    layout->operand[0].per_result = true;
+    layout->operand[0].place = AT_RESULT;
     layout->operand[0].view.stride[1] = y->strides[y->ndim - 1];
     layout->operand[1].view.stride[1] = a->strides[a->ndim - 2];
     layout->operand[1].view.stride[0] = a->strides[a->ndim - 1];

@@ -78,7 +78,7 @@ kiln_status kiln__build_reduction(kiln__program *program, const kiln__call *call
     kiln__begin_program(program, call, &whole, reduced);
     layout->outputs = 1;
     KILN_TRY(kiln__add_view(layout, "out", &kept, "the input"));
-    layout->operand[0].per_result = true;
+    layout->operand[0].place = AT_RESULT;
     layout->operand[0].view.values = values;
     const bool finds_position = kiln__reductions[call->reduction].result == RESULT_POSITION;
     if (finds_position) kiln__add_index(layout, true);

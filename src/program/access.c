@@ -20,8 +20,9 @@ int kiln__widest(const kiln__layout *layout, int most)
     int64_t width = most ? most : KILN_ACCESS_BYTES;
     for (int i = 0; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
+        if (kiln__is_short(operand)) return 1; /* one element fills the registers */
         const bool is_repeated = i >= layout->outputs && operand->view.stride[0] == 0;
-        if (kiln__in_memory(operand) && !is_repeated && !operand->per_result)
+        if (kiln__in_memory(operand) && !is_repeated && operand->place == AT_ELEMENT)
             width = min64(width, (is_reread(layout, i) ? 2 : 1) * KILN_ACCESS_BYTES >>
                                      ceil_log2(kiln__dtype_bytes(operand->dtype)));
     }
@@ -70,7 +71,7 @@ static enum kiln__access access_of(const kiln__layout *layout, int i, const kiln
 {
     const kiln__operand *operand = &layout->operand[i];
     const int64_t stride = operand->view.stride[0];
-    if (!kiln__in_memory(operand) || operand->access == ACCESS_TILED || operand->per_result) return operand->access;
+    if (!kiln__in_memory(operand) || operand->access == ACCESS_TILED || operand->access == ACCESS_SHARED || operand->place != AT_ELEMENT) return operand->access;
     if (operand->dtype == KILN_BIT) return stride == 1 ? ACCESS_BITS : ACCESS_STRIDED;
     if (stride != 1) return stride == 0 && i >= layout->outputs ? ACCESS_REPEATED : ACCESS_STRIDED;
     if (is_aligned(layout, operand, packing)) return ACCESS_ALIGNED;
@@ -129,10 +130,11 @@ int kiln__pack_bytes(const kiln__layout *layout, int width)
     int loaded = 0, stored = 0;
     for (int i = 0; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
+        if (kiln__is_short(operand)) loaded += layout->short_extent * kiln__dtype_bytes(operand->dtype);
         const int bits = operand->access == ACCESS_WORDS ? 32 : kiln__dtypes[operand->dtype].bits;
         const bool repeats = operand->access != ACCESS_LINE &&
                              (!kiln__in_memory(operand) || operand->access == ACCESS_REPEATED || is_reread(layout, i));
-        if (!repeats && !operand->per_result) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
+        if (!repeats && operand->place == AT_ELEMENT) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
     }
     return (int)max64(loaded ? loaded : stored, 1);
 }

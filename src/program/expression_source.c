@@ -19,6 +19,12 @@ const char *kiln__register_type(kiln_dtype t)
     return names[t];
 }
 
+int kiln__expression_number(const kiln__program *program, int index)
+{
+    while ((program = program->before)) index += program->step_count;
+    return index;
+}
+
 /* The compiler's messages name the text, and count its lines from 1. */
 static void write_user_text(kiln__text *out, const char *label, const char *text, const char *ending)
 {
@@ -79,7 +85,7 @@ static void write_expression(kiln__text *out, const kiln__program *program, int 
 {
     const kiln_expr *expr = program->expr[index];
     kiln__named_input inputs[KILN_LAYOUT_OPERANDS];
-    kiln__text_format(out, "__device__ inline %s kiln_expression_%d(", expr->outputs ? "void" : "auto", index);
+    kiln__text_format(out, "__device__ inline %s kiln_expression_%d(", expr->outputs ? "void" : "auto", kiln__expression_number(program, index));
     const int count = write_parameters(out, program, index, inputs);
     kiln__text_format(out, ") {");
     for (int k = 0; k < count; k++) {
@@ -119,24 +125,25 @@ static void undefine_macros(kiln__text *out, const kiln_expr *expr)
 /* Those that have a preamble, which is the same for all; or those that have none. */
 static void write_texts(kiln__text *out, const kiln__program *program, bool with_preamble)
 {
-    bool lacks_preamble = with_preamble;
-    for (int i = 0; i < program->step_count; i++) {
-        const kiln__step *step = &program->step[i];
-        const kiln_expr *expr = program->expr[i];
-        if (!expr || (expr->text[TEXT_PREAMBLE] != NULL) != with_preamble) continue;
-        if (lacks_preamble) write_user_text(out, "preamble", expr->text[TEXT_PREAMBLE], "");
-        lacks_preamble = false;
-        if (step->op == OP_EXPRESSION)
-            write_expression(out, program, i);
-        else
-            write_combiner(out, expr, kiln__value_type(program, step->value[0]));
-    }
+    for (bool lacks_preamble = with_preamble; program; program = program->before)
+        for (int i = 0; i < program->step_count; i++) {
+            const kiln__step *step = &program->step[i];
+            const kiln_expr *expr = program->expr[i];
+            if (!expr || (expr->text[TEXT_PREAMBLE] != NULL) != with_preamble) continue;
+            if (lacks_preamble) write_user_text(out, "preamble", expr->text[TEXT_PREAMBLE], "");
+            lacks_preamble = false;
+            if (step->op == OP_EXPRESSION)
+                write_expression(out, program, i);
+            else
+                write_combiner(out, expr, kiln__value_type(program, step->value[0]));
+        }
 }
 
 void kiln__write_expressions(kiln__text *out, const kiln__program *program)
 {
     write_texts(out, program, false); /* first, so that another call's preamble cannot change what they mean */
     write_texts(out, program, true);
-    for (int i = 0; i < program->step_count; i++)
-        if (program->step[i].op == OP_EXPRESSION) undefine_macros(out, program->expr[i]);
+    for (; program; program = program->before)
+        for (int i = 0; i < program->step_count; i++)
+            if (program->step[i].op == OP_EXPRESSION) undefine_macros(out, program->expr[i]);
 }

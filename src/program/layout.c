@@ -14,7 +14,10 @@ const kiln__access_facts kiln__accesses[ACCESS_COUNT] = {[ACCESS_SCALAR] = {"ACC
                                                          [ACCESS_BITS] = {"ACCESS_BITS", "", NULL, true},
                                                          [ACCESS_WORDS] = {"ACCESS_WORDS", "w", NULL, true},
                                                          [ACCESS_STREAMED] = {"ACCESS_STREAMED", "o", NULL, true},
-                                                         [ACCESS_STAGED] = {"ACCESS_STAGED", "b", "Staged", true}};
+                                                         [ACCESS_STAGED] = {"ACCESS_STAGED", "b", "Staged", true},
+[ACCESS_SHORT] = {"ACCESS_SHORT", "u", "ShortInput", false},
+[ACCESS_SHORT_PACKS] = {"ACCESS_SHORT_PACKS", "v", "ShortInput", false},
+[ACCESS_SHARED] = {"ACCESS_SHARED", "m", NULL, true}};
 
 kiln_status kiln__broadcast_shape(kiln_array *whole, const char *name, const kiln_array *a)
 {
@@ -36,7 +39,7 @@ kiln_status kiln__broadcast_shape(kiln_array *whole, const char *name, const kil
 void kiln__layout_begin(kiln__layout *layout, int ndim, const int64_t *shape, unsigned reduced)
 {
     layout->rank = ndim;
-    layout->count = layout->outputs = 0;
+    layout->count = layout->outputs = layout->short_extent = 0;
     for (int k = 0; k < ndim; k++) {
         layout->extent[k] = shape[ndim - 1 - k];
         layout->reduced[k] = reduced >> (ndim - 1 - k) & 1;
@@ -116,6 +119,20 @@ int64_t kiln__layout_results(const kiln__layout *layout)
     return count;
 }
 
+int64_t kiln__row_length(const kiln__layout *layout)
+{
+    int64_t count = 1;
+    for (int k = 0; k < layout->rank; k++) count *= layout->reduced[k] ? layout->extent[k] : 1;
+    return count;
+}
+
+bool kiln__varies_along(const kiln__layout *layout, int i, bool reduced)
+{
+    for (int k = 0; k < layout->rank; k++)
+        if (layout->reduced[k] == reduced && layout->extent[k] > 1 && layout->operand[i].view.stride[k]) return true;
+    return false;
+}
+
 int64_t kiln__operand_bytes(const kiln__layout *layout, int i)
 {
     const kiln__operand *operand = &layout->operand[i];
@@ -137,18 +154,41 @@ int kiln__heaviest_operand(const kiln__layout *layout)
     int64_t most = -1;
     for (int i = 0; i < layout->count; i++) {
         const int64_t bytes = kiln__operand_bytes(layout, i);
-        if (!kiln__in_memory(&layout->operand[i]) || layout->operand[i].per_result || bytes <= most) continue;
+        if (!kiln__in_memory(&layout->operand[i]) || layout->operand[i].place != AT_ELEMENT || bytes <= most) continue;
         heaviest = i;
         most = bytes;
     }
     return heaviest;
 }
 
+bool kiln__rows_lie_across(const kiln__layout *layout)
+{
+    int64_t most_bytes = 0;
+    bool across = false;
+    for (int i = 0; i < layout->count; i++) {
+        const int64_t bytes = kiln__operand_bytes(layout, i);
+        if (layout->operand[i].place != AT_ELEMENT || bytes <= most_bytes || !kiln__varies_along(layout, i, true)) continue;
+        int64_t least[2] = {INT64_MAX, INT64_MAX}; /* stride, among the kept axes and among the reduced */
+        for (int k = 0; k < layout->rank; k++) {
+            const int64_t stride = abs64(layout->operand[i].view.stride[k]);
+            if (stride && layout->extent[k] > 1) least[layout->reduced[k]] = min64(least[layout->reduced[k]], stride);
+        }
+        most_bytes = bytes;
+        across = least[0] < least[1];
+    }
+    return across;
+}
+
 bool kiln__rows_are_aligned(const kiln__layout *layout, int i, int bytes)
 {
+    return kiln__lines_are_aligned(layout, i, 0, bytes);
+}
+
+bool kiln__lines_are_aligned(const kiln__layout *layout, int i, int axis, int bytes)
+{
     const kiln__operand *operand = &layout->operand[i];
-    uint64_t elements = (uint64_t)layout->extent[0];
-    for (int k = 1; k < layout->rank; k++) elements |= (uint64_t)operand->view.stride[k];
+    uint64_t elements = (uint64_t)layout->extent[axis];
+    for (int k = 0; k < layout->rank; k++) elements |= k == axis ? 0 : (uint64_t)operand->view.stride[k];
     return (elements * (uint64_t)kiln__dtype_bytes(operand->dtype) | (uintptr_t)operand->view.data) % (unsigned)bytes ==
            0;
 }
@@ -256,6 +296,16 @@ void kiln__simplify(kiln__layout *layout, int anchor)
 int kiln__kernel_rank(int rank)
 {
     return (int)ceil_pow2(rank);
+}
+
+int kiln__list_axes(const kiln__layout *layout, bool reduced, int *order)
+{
+    int count = 0;
+    for (int k = 0; k < layout->rank; k++)
+        if (layout->reduced[k] == reduced) order[count++] = k;
+    const int rank = kiln__kernel_rank(count);
+    while (count < rank) order[count++] = -1;
+    return rank;
 }
 
 void kiln__set_axes(kiln__axes_args *axes, int rank, const int64_t *size, int64_t length)

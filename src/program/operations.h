@@ -4,7 +4,15 @@
 #include "base/dtype.h"
 
 /* The shape of the work, which decides how a call's program is built and which families can run it. */
-typedef enum { WORK_MAP, WORK_TAKE, WORK_REDUCE, WORK_COMPRESS, WORK_PRODUCT, WORK_COUNT } kiln__work;
+typedef enum {
+    WORK_MAP,
+    WORK_TAKE,
+    WORK_REDUCE,
+    WORK_COMPRESS,
+    WORK_PRODUCT,
+    WORK_ROWS, /* no one call's: reductions whose results are used at the elements again, or column sums beside them */
+    WORK_COUNT
+} kiln__work;
 
 static inline bool kiln__is_elementwise(kiln__work work)
 {
@@ -60,7 +68,7 @@ enum {
     X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, NEEDS_BARRIER)            \
     X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, 0)                  \
     X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, 0)                    \
-    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, 0)
+    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, NEEDS_BARRIER)
 
 #define X(name, ...) OP_##name,
 typedef enum { KILN_OPERATIONS(X) OP_COUNT } kiln__op;

@@ -5,8 +5,10 @@
 void kiln__begin_program(kiln__program *program, const kiln__call *call, const kiln_array *whole, unsigned reduced)
 {
     program->call = call;
+    program->before = NULL;
     program->is_fused = false;
     program->step_count = program->result_count = 0;
+    program->blocks = 0;
     kiln__layout_begin(&program->layout, whole->ndim, whole->shape, reduced);
 }
 
@@ -14,6 +16,8 @@ kiln__step *kiln__add_step(kiln__program *program, kiln__op op, kiln_dtype type,
 {
     kiln__step *step = &program->step[program->step_count];
     *step = (kiln__step){.op = (uint8_t)op, .type = (uint8_t)type};
+    step->place = kiln__step_reduces(step) ? AT_RESULT : AT_ELEMENT;
+    program->work = kiln__ops[op].work;
     program->main_step = program->step_count;
     program->expr[program->step_count++] = expr;
     return step;
@@ -37,29 +41,85 @@ void kiln__copy_program(kiln__program *to, const kiln__program *from)
     if (from->result_count) memcpy(to->result_type, from->result_type, sizeof to->result_type);
 }
 
+int kiln__list_phases(const kiln__program *program, const kiln__program **phase)
+{
+    int count = 0;
+    for (const kiln__program *one = program; one; one = one->before) count++;
+    for (int k = count - 1; program; program = program->before) phase[k--] = program;
+    return count;
+}
+
 kiln_dtype kiln__value_type(const kiln__program *program, int value)
 {
     if (value < KILN_FIRST_RESULT) return program->layout.operand[value].dtype;
     return program->is_fused ? program->result_type[value - KILN_FIRST_RESULT] : 0;
 }
 
+kiln__steps kiln__reductions_at(const kiln__program *program, kiln__place place)
+{
+    kiln__steps steps = 0;
+    for (int i = 0; i < program->step_count; i++)
+        steps |= (kiln__steps)(kiln__step_reduces(&program->step[i]) && program->step[i].place == place) << i;
+    return steps;
+}
+
+kiln__steps kiln__reductions_in_round(const kiln__program *program, int round)
+{
+    kiln__steps steps = 0;
+    for (int i = 0; i < program->step_count; i++) steps |= (kiln__steps)(program->step[i].round == round) << i;
+    return steps & kiln__reductions_at(program, AT_RESULT);
+}
+
+const kiln__reduction_facts *kiln__facts_of_step(const kiln__step *step)
+{
+    static const kiln__reduction_facts product = {"gemv", "Dot", RESULT_TOTAL, 8};
+    return step->op == OP_GEMV ? &product : &kiln__reductions[step->reduction];
+}
+
+int kiln__state_bytes(const kiln__program *program, kiln__steps reductions)
+{
+    int bytes = 0;
+    for (int i = 0; i < program->step_count; i++)
+        if (kiln__has_step(reductions, i)) bytes += kiln__facts_of_step(&program->step[i])->state_bytes;
+    return bytes;
+}
+
+int kiln__round_bytes(const kiln__program *program)
+{
+    int most = 0;
+    for (int round = 0, bytes; (bytes = kiln__state_bytes(program, kiln__reductions_in_round(program, round))); round++)
+        if (bytes > most) most = bytes;
+    return most;
+}
+
+int kiln__column_bytes(const kiln__program *program)
+{
+    int bytes = 0;
+    for (const kiln__step *step = program->step; step < program->step + program->step_count; step++) {
+        if (!kiln__step_reduces(step) || step->place != AT_COLUMN) continue;
+        /* The bound on a state is for f64. In f32 it leaves room for what a sum's additions lose; a product keeps none. */
+        const int bound = kiln__facts_of_step(step)->state_bytes;
+        bytes += bound * (kiln__value_type(program, step->value[0]) == KILN_F64 ? 2 : 1) / (step->op == OP_GEMV ? 2 : 1);
+    }
+    return bytes;
+}
+
 kiln__reduction_facts kiln__reduction_of(const kiln__program *program)
 {
     const kiln__step *first = kiln__main_step(program);
-    kiln__reduction_facts facts = kiln__reductions[first->op == OP_GEMV ? KILN_SUM : first->reduction];
+    kiln__reduction_facts facts = program->is_fused || first->op == OP_REDUCE ? *kiln__facts_of_step(first) : kiln__reductions[KILN_SUM];
     facts.takes_words &= program->step_count == 1;
-    for (const kiln__step *step = first + 1; step < program->step + program->step_count; step++) {
-        if (step->op != OP_REDUCE) continue;
-        facts.state_bytes += kiln__reductions[step->reduction].state_bytes;
-        if (kiln__reductions[step->reduction].result == RESULT_POSITION) facts.result = RESULT_POSITION;
-    }
+    if (!program->is_fused) return facts;
+    facts.state_bytes = kiln__state_bytes(program, kiln__reductions_at(program, AT_RESULT));
+    if (kiln__positions(program)) facts.result = RESULT_POSITION;
     return facts;
 }
 
 const kiln__operand *kiln__positions(const kiln__program *program)
 {
     for (const kiln__step *step = program->step; step < program->step + program->step_count; step++)
-        if (step->op == OP_REDUCE && kiln__reductions[step->reduction].result == RESULT_POSITION)
+        if (step->op == OP_REDUCE && step->place == AT_RESULT &&
+            kiln__reductions[step->reduction].result == RESULT_POSITION)
             return &program->layout.operand[step->value[2]];
     return NULL;
 }

@@ -20,6 +20,7 @@ typedef struct kiln__call {
     double alpha, beta; /* of a product */
     /* Only between kiln_fuse_begin and kiln_fuse_end */
     const struct kiln__call *next; /* in the same kernel */
+    bool starts_phase;             /* it is the first of another program, which runs after the one before in each block */
     const int *readers; /* for each output, the later inputs that may see it; 0 if it must be stored in any case */
 } kiln__call;
 
@@ -30,24 +31,32 @@ static inline const kiln_array *kiln__view_of_call(const kiln__call *call, int i
 }
 
 /* A step's values are the layout's operands, by number, and from KILN_FIRST_RESULT on, results in registers. */
-enum { KILN_FIRST_RESULT = KILN_LAYOUT_OPERANDS, KILN_MAX_RESULTS = 64, KILN_MAX_STEPS = 40 };
+enum { KILN_FIRST_RESULT = KILN_LAYOUT_OPERANDS, KILN_MAX_RESULTS = 64, KILN_MAX_STEPS = 40, KILN_MAX_PHASES = 4 };
 
 typedef struct {
     uint8_t op, reduction;
     uint8_t type; /* that the inputs are converted to, or 0 to leave them; for a compression, the type that it keeps */
-    bool in_epilogue; /* it works on a reduction's results */
+    uint8_t place; /* the kiln__place of what it writes */
+    uint8_t round; /* how many reductions along the rows must end, one after another, before it can start */
     uint8_t outputs, count;
     uint8_t value[KILN_LAYOUT_OPERANDS]; /* those that it writes, and then those that it reads */
 } kiln__step;
 
+/* A set of a program's steps, with a bit for each. */
+typedef uint64_t kiln__steps;
+
 /* In the program of one call, only the last step may reduce, compress or multiply, and it writes the outputs. In a
- * fused one, each call's steps write results, and the last steps copy some of those to the outputs. */
-typedef struct {
+ * fused one, each call's steps write results, and the last steps copy some of those to the outputs. There a product
+ * reads A, x, alpha, and unless beta is 0, beta and y. A kernel may have several fused programs, as its *phases*. */
+typedef struct kiln__program {
     const kiln__call *call; /* that it was built from, or the first of several */
+    const struct kiln__program *before; /* the phase before it, or NULL */
     bool is_fused;
+    kiln__work work;
     int step_count;
-    int main_step;              /* the first that reduces, or else the last: its kind of work is the program's */
+    int main_step;              /* the first that reduces along the rows, or else the last */
     int result_count;           /* of a fused program */
+    int64_t blocks; /* that share a phase's rows evenly; 1 if each block does all, to make a product's x; or else 0 */
     double alpha, beta;         /* of a product */
     kiln__compress_args target; /* of a compression, whose outputs lie outside the layout */
     /* Of these, only what is in use is copied. */
@@ -72,9 +81,23 @@ void kiln__copy_program(kiln__program *to, const kiln__program *from);
  * neighbours as lie together in both arrays, up to 8 bytes. It leaves any other program alone. */
 void kiln__move_whole_elements(kiln__program *program);
 
+/* Those of the kernel whose last is `program`, from the first on. Returns their number. */
+int kiln__list_phases(const kiln__program *program, const kiln__program **phase);
 /* The type of an operand or a result. It is 0 where only the compiler knows it. */
 kiln_dtype kiln__value_type(const kiln__program *program, int value);
-/* The facts of the program's reductions, taken as one. A product counts as a sum. */
+/* The steps that reduce or multiply to that place. */
+kiln__steps kiln__reductions_at(const kiln__program *program, kiln__place place);
+/* Those of them along the rows that are in one round. */
+kiln__steps kiln__reductions_in_round(const kiln__program *program, int round);
+/* The facts of a step that reduces, or multiplies. */
+const kiln__reduction_facts *kiln__facts_of_step(const kiln__step *step);
+/* At most so many, for the states of these steps together. */
+int kiln__state_bytes(const kiln__program *program, kiln__steps reductions);
+/* The same for the round that has most. */
+int kiln__round_bytes(const kiln__program *program);
+/* About so many, in registers, for the sums of one column. */
+int kiln__column_bytes(const kiln__program *program);
+/* The facts of the program's reductions along the rows, taken as one. */
 kiln__reduction_facts kiln__reduction_of(const kiln__program *program);
 /* The operand that gives its reductions their positions, or NULL. */
 const kiln__operand *kiln__positions(const kiln__program *program);
@@ -84,7 +107,12 @@ static inline const kiln__step *kiln__main_step(const kiln__program *program)
     return &program->step[program->main_step];
 }
 
-static inline kiln__work kiln__work_of(const kiln__program *program)
+static inline bool kiln__step_reduces(const kiln__step *step)
 {
-    return kiln__ops[kiln__main_step(program)->op].work;
+    return step->op == OP_REDUCE || step->op == OP_GEMV;
+}
+
+static inline bool kiln__has_step(kiln__steps steps, int index)
+{
+    return steps >> index & 1;
 }

@@ -1,0 +1,173 @@
+#include "families/rows_plan.h"
+
+#include "base/integers.h"
+#include "families/rows.h"
+
+enum {
+    USUAL_BYTES = 64, /* of a row, in one thread (bench: softmax, layernorm) */
+    MOST_ELEMENTS = 32,
+    HELD_BYTES = 128, /* half of a thread's 64 registers */
+    FILL = 1024,      /* the threads that an SM then holds */
+};
+
+/* What the choices below go by. */
+typedef struct {
+    int64_t rows;          /* of the whole grid; or of one block, in a phase */
+    int64_t packs;         /* in a row */
+    int64_t threads;       /* that it takes to keep the GPU busy; or that one block has, in a phase */
+    int own_bytes, common_bytes; /* that a thread loads for a pack: of what differs among the rows, and of the rest */
+    int row_bytes;         /* of a row's own values */
+    int column_bytes;      /* of the sums of a pack's columns */
+    int lanes, members;
+} work;
+
+bool kiln__may_suit_rows(const kiln__program *program, const kiln__planner *planner)
+{
+    const kiln__layout *layout = &program->layout;
+    if (program->work == WORK_ROWS) return true;
+    return program->is_fused && layout->operand[layout->outputs - 1].place == AT_RESULT &&
+           kiln__layout_results(layout) >= 2 * (int64_t)planner->device.sm_count && kiln__row_length(layout) <= INT32_MAX / 2 &&
+           (layout->short_extent || kiln__layout_bytes(layout) < kiln__layout_elements(layout) / 4);
+}
+
+/* An input that does not change along a row is loaded once for it. */
+static void place_inputs(kiln__layout *layout)
+{
+    for (int i = layout->outputs; i < layout->count; i++) {
+        kiln__operand *operand = &layout->operand[i];
+        if (operand->place != AT_ELEMENT || !(kiln__in_memory(operand) || kiln__is_short(operand))) continue;
+        if (!kiln__varies_along(layout, i, true))
+            operand->place = AT_RESULT;
+        else
+            operand->is_in_every_row = kiln__layout_results(layout) > 1 && !kiln__varies_along(layout, i, false);
+    }
+}
+
+/* Every pack is whole, and the heaviest operand's are aligned. */
+static kiln__packing choose_packing(kiln__layout *layout, int most)
+{
+    const int anchor = kiln__heaviest_operand(layout);
+    int width = anchor < 0 ? 1 : (int)min64(kiln__widest(layout, most), KILN_ACCESS_BYTES / kiln__dtype_bytes(layout->operand[anchor].dtype));
+    for (int i = 0; i < layout->count; i++)
+        if (layout->operand[i].access == ACCESS_INDEX && layout->operand[i].view.stride[0] < 0) width = 1; /* positions must rise */
+    while (width > 1 && (layout->extent[0] % width != 0 ||
+                         !kiln__rows_are_aligned(layout, anchor, width * kiln__dtype_bytes(layout->operand[anchor].dtype))))
+        width /= 2;
+    const kiln__packing packing = kiln__choose_access(layout, anchor, width, 0);
+    for (int i = 0; i < layout->count; i++)
+        if (layout->operand[i].access == ACCESS_SHIFTED) layout->operand[i].access = ACCESS_STRIDED;
+    return packing;
+}
+
+/* Puts the reduced axes first. The blocks of a phase count rows in row-major order, so that stays. */
+static void plan_axes(kiln__plan *plan)
+{
+    kiln__layout *layout = &plan->program.layout;
+    kiln__variant *v = &plan->variant;
+    int order[KILN_KERNEL_AXES];
+    kiln__simplify(layout, plan->program.blocks ? -1 : kiln__heaviest_operand(layout));
+    v->rank = (uint8_t)kiln__list_axes(layout, true, order);
+    v->kept_rank = (uint8_t)kiln__list_axes(layout, false, order + v->rank);
+    kiln__arrange(layout, v->rank + v->kept_rank, order);
+    const kiln__packing packing = choose_packing(layout, plan->planner.width);
+    v->width = (uint8_t)packing.width;
+    kiln__set_packed_axes(&plan->axes, layout, &packing, 0, v->rank);
+    kiln__set_packed_axes(&plan->kept_axes, layout, &packing, v->rank, v->kept_rank);
+}
+
+static work measure(const kiln__plan *plan)
+{
+    const kiln__program *program = &plan->program;
+    const kiln__layout *layout = &program->layout;
+    work w = {.rows = plan->kept_axes.count / max64(program->blocks, 1),
+              .packs = plan->axes.count,
+              .threads = program->blocks ? KILN_PHASE_BLOCK : (int64_t)FILL * plan->planner.device.sm_count,
+              .column_bytes = plan->variant.width * kiln__column_bytes(program),
+              .lanes = 1};
+    for (int i = layout->outputs; i < layout->count; i++) {
+        const kiln__operand *operand = &layout->operand[i];
+        const bool is_pack = operand->place == AT_ELEMENT && operand->access != ACCESS_REPEATED;
+        const int elements = kiln__is_short(operand) ? layout->short_extent : !kiln__in_memory(operand) ? 0 : is_pack ? plan->variant.width : 1;
+        *(operand->place != AT_ELEMENT ? &w.row_bytes : operand->is_in_every_row ? &w.common_bytes : &w.own_bytes) +=
+            (int)round_up((int64_t)elements * kiln__dtype_bytes(operand->dtype), sizeof(float));
+    }
+    return w;
+}
+
+/* Where all the elements come from the L1, its traffic is the limit, and a thread's rows share each load (bench: nbody,
+ * nearest). */
+static void shape_for_arithmetic(work *w, kiln__variant *v)
+{
+    v->rows.loops = true;
+    v->rows.count = 2;
+    v->unroll = (uint8_t)min64(floor_pow2(min64(4, HELD_BYTES / w->common_bytes)), floor_pow2(w->packs));
+    const int64_t to_fill = ceil_pow2(ceil_div(3 * w->threads / 2, ceil_div(w->rows, v->rows.count)));
+    w->members = (int)min64(min64(to_fill, KILN_DEFAULT_BLOCK), floor_pow2(w->packs / v->unroll));
+}
+
+/* The row is held in registers if a block has room for it. */
+static void shape_for_memory(work *w, kiln__variant *v, int most_members, bool only_powers)
+{
+    const int64_t room = min64(MOST_ELEMENTS / v->width, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
+    int64_t usual = min64(room, floor_pow2(USUAL_BYTES / max64(w->own_bytes, sizeof(float))));
+    /* Two neighbours share even a short row, so that each access fills its sectors. */
+    int64_t each = min64(usual, ceil_pow2(ceil_div(w->packs, w->lanes > 1 ? 1 : 2)));
+    /* Few rows wait on latency, so more threads share each. */
+    while (each > 1 && 2 * w->rows * ceil_div(w->packs, each) <= w->threads && 2 * ceil_div(w->packs, each) <= most_members)
+        each /= 2;
+    while (ceil_div(w->packs, each) > most_members && (w->column_bytes || each < room))
+        each *= 2;
+    const int64_t members = ceil_div(w->packs, each);
+    v->rows.loops = members > most_members;
+    v->unroll = (uint8_t)(v->rows.loops ? usual : each);
+    w->members = (int)min64(most_members, only_powers || members <= 2 * KILN_WARP ? ceil_pow2(members) : round_up(members, KILN_WARP));
+}
+
+static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
+{
+    kiln__variant *v = &plan->variant;
+    const bool is_phase = plan->program.blocks > 0;
+    int most_threads = is_phase ? KILN_PHASE_BLOCK : lie_across ? KILN_DEFAULT_BLOCK : KILN_MAX_BLOCK;
+    v->rows.count = 1;
+    if (lie_across && !w->column_bytes) {
+        const int64_t cells = KILN_SHARED_X_START / 2 / (most_threads / KILN_WARP) / max64(kiln__round_bytes(&plan->program), 1);
+        w->lanes = (int)min64(min64(KILN_WARP, floor_pow2(cells)), ceil_pow2(w->rows));
+    }
+    if (plan->program.work != WORK_ROWS && w->own_bytes == 0 && w->common_bytes > 0)
+        shape_for_arithmetic(w, v);
+    else
+        shape_for_memory(w, v, most_threads / w->lanes, is_phase || w->lanes > 1);
+
+    const int group = w->lanes * w->members;
+    v->rows.lanes = (uint8_t)w->lanes;
+    v->rows.threads = (uint8_t)(group > KILN_WARP ? 0 : group);
+    const int least_block = is_phase || w->column_bytes ? KILN_PHASE_BLOCK : KILN_DEFAULT_BLOCK;
+    plan->block = group == floor_pow2(group) ? (int)max64(group, least_block) : group;
+    /* A smaller bound gives the kernel more registers. */
+    const int bytes = v->unroll * (v->rows.count * w->own_bytes + w->common_bytes + w->column_bytes) + v->rows.count * w->row_bytes;
+    bool is_heavy = is_phase || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
+    v->warps = (is_heavy ? KILN_PHASE_BLOCK : KILN_MAX_BLOCK) / KILN_WARP;
+}
+
+bool kiln__plan_rows(kiln__plan *plan)
+{
+    const kiln__program *program = &plan->program;
+    plan->bytes = kiln__layout_bytes(&program->layout);
+    place_inputs(&plan->program.layout);
+    const bool lie_across = kiln__rows_lie_across(&program->layout);
+    plan_axes(plan);
+    work w = measure(plan);
+    shape_threads(plan, &w, lie_across);
+
+    const int group = w.lanes * w.members, slots = plan->block / w.members;
+    const int64_t at_once = (int64_t)slots * plan->variant.rows.count;
+    const int row_bytes = group > KILN_WARP ? plan->block / KILN_WARP * w.lanes * kiln__round_bytes(program) : 0;
+    const int column_bytes = plan->block * kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN));
+    kiln__rows_args *args = &plan->args.rows;
+    *args = (kiln__rows_args){.apart = at_once, .span = INT64_MAX / 2, .slots = slots, .group_threads = group,
+                              .group_bits = ceil_log2(group), .buffer_bytes = (int)max64(row_bytes, column_bytes)};
+    plan->shared_bytes = 2 * args->buffer_bytes;
+    if (program->blocks) args->apart = program->blocks > 1 ? w.rows : 0, args->hop = at_once, args->span = w.rows;
+    if (program->blocks > 1) args->early_blocks = (int)program->blocks;
+    return true;
+}

@@ -1,0 +1,14 @@
+/* A program as the source that kernels_src/rows.cu takes. */
+#pragma once
+
+#include "program/program.h"
+
+/* Appends `struct Row`, which holds one row's values and has its steps as functions of each round; `struct RowOperands`,
+ * which loads and stores those values; and with column sums, their reducer and epilogue. */
+void kiln__write_row_steps(kiln__text *out, const kiln__program *program);
+/* Appends the last arguments of `rows`: the operands at the results, at the columns and at the elements. */
+void kiln__write_row_operands(kiln__text *out, const kiln__program *program);
+/* Of reductions along the rows. */
+int kiln__count_rounds(const kiln__program *program);
+/* The steps that store elements or sum columns, which come after all the rounds. */
+kiln__steps kiln__last_steps(const kiln__program *program);
