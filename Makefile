@@ -51,7 +51,7 @@ check: deps ## fetch, build, and run the tests: on the GPU, or else on the simul
 	@$(MAKE) -s $(SUBMAKE_FLAGS) tests
 	@BUILD=$(BUILD) && . scripts/device.sh && PYTHON='$(PYTHON)' DEPS='$(abspath $(DEPS))' tests/run.sh $(BUILD) $(JOBS) $(SUITES)
 
-ptx: $(BUILD)/kiln ## rewrite ptx/
+ptx: all ## rewrite ptx/
 	scripts/ptx.sh $(BUILD)/kiln ptx
 
 clean: ## remove what was built

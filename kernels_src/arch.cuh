@@ -219,12 +219,28 @@ __device__ inline u16 float_to_half(f32 value)
 __device__ inline u16 float_to_bfloat(f32 value)
 {
 #if __CUDA_ARCH__ >= 800
-    u16 half;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half) : "f"(value));
-    return half;
+    u32 word; // the instruction for two is faster than that for one
+    asm("cvt.rn.bf16x2.f32 %0, 0f00000000, %1;" : "=r"(word) : "f"(value));
+    return (u16)word;
 #else
     const u32 bits = bit_cast<u32>(value);
     return value != value ? 0x7fff : (u16)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
+}
+
+// Two of either, in one word.
+template <bool Bfloat> __device__ inline u32 floats_to_halves(f32 low, f32 high)
+{
+#if __CUDA_ARCH__ >= 800
+    u32 word;
+    if constexpr (Bfloat)
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    return word;
+#else
+    const auto one = Bfloat ? float_to_bfloat : float_to_half;
+    return one(low) | (u32)one(high) << 16;
 #endif
 }
 

@@ -267,9 +267,7 @@ template <kiln__access HOW, class T, int WIDTH, int RANK> struct Output : Operan
                 bits |= __shfl_xor_sync(0xffffffff, bits, step);
             if (pos.any() && (pos.at[0] & 31) == 0) ((u32 *)this->data)[offset >> 5] = bits;
         } else {
-            Pack<T, WIDTH> pack = {};
-#pragma unroll
-            for (int i = 0; i < WIDTH; i++) pack.set(i, narrow<T>(held.item[i]));
+            const auto pack = Pack<T, WIDTH>::narrowed(held.item);
             T *to = (T *)(HOW == ACCESS_SHARED ? shared_memory() + (u64)this->data : this->data) + offset;
             if (HOW == ACCESS_ALIGNED && pos.end - pos.first == WIDTH) return pack.store(to);
 #pragma unroll

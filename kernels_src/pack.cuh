@@ -29,6 +29,18 @@ template <class Type, int Length> struct Pack {
         }
     }
 
+    __device__ static Pack narrowed(const Wide<Type> *item)
+    {
+        Pack pack = {};
+#pragma unroll
+        for (int i = 0; i < Length; i++)
+            if constexpr (is_half<Type> && Length > 1)
+                pack.word[i / 2] = floats_to_halves<same<Type, bf16>>(item[i & ~1], item[i | 1]);
+            else
+                pack.set(i, narrow<Type>(item[i]));
+        return pack;
+    }
+
     __device__ static Pack load(const Type *address)
     {
         if constexpr (Bytes <= 4)

@@ -1,5 +1,5 @@
 /* Solves A x = b by conjugate gradients, with A(i, j) = 1 / (1 + |i - j|) and b all ones. The scalars stay on the
- * device, so nothing waits until the end. It runs twice: call by call, and as replays of a recorded graph. */
+ * device, so nothing waits until the end. It runs call by call and fused, each also as replays of a recorded graph. */
 #include "sample.h"
 
 enum { STEPS = 80 };
@@ -7,14 +7,16 @@ enum { STEPS = 80 };
 static kiln_array A, x, r, p, Ap, rr, next_rr, pAp;
 static kiln_expr *advance;
 
-static void step(void)
+static void step(bool fuses)
 {
+    if (fuses) CHECK(kiln_fuse_begin(s));
     CHECK(kiln_gemv(s, Ap, 1, A, p, 0));
     CHECK(KILN_MAP_REDUCE(s, pAp, KILN_SUM, KILN_ALL_AXES, "a * b", p, Ap));
     CHECK(kiln_apply(s, KILN_ARRAYS(x, r), advance, KILN_ARRAYS(x, r, p, Ap, rr, pAp)));
     CHECK(KILN_MAP_REDUCE(s, next_rr, KILN_SUM, KILN_ALL_AXES, "a * a", r));
     CHECK(KILN_MAP(s, p, "a + c / d * b", r, p, next_rr, rr));
     CHECK(kiln_copy(s, rr, next_rr));
+    if (fuses) CHECK(kiln_fuse_end(s));
 }
 
 /* The largest element of b - A x, by the CPU. */
@@ -32,7 +34,7 @@ static double residual(int64_t n)
     return largest;
 }
 
-static double solve(int64_t n, kiln_graph *graph)
+static void solve(int64_t n, bool fuses, kiln_graph *graph)
 {
     CHECK(kiln_fill(s, x, kiln_scalar(0)));
     CHECK(kiln_fill(s, r, kiln_scalar(1)));
@@ -40,11 +42,10 @@ static double solve(int64_t n, kiln_graph *graph)
     CHECK(kiln_fill(s, rr, kiln_scalar((double)n)));
     CHECK(kiln_sync(s));
     const double start = wall_us();
-    for (int i = 0; i < STEPS; i++) graph ? CHECK(kiln_graph_launch(s, graph)) : step();
+    for (int i = 0; i < STEPS; i++) graph ? CHECK(kiln_graph_launch(s, graph)) : step(fuses);
     CHECK(kiln_sync(s));
     const double us = (wall_us() - start) / STEPS;
-    printf("%-13s %6s us a step, residual %.1e\n", graph ? "as a graph" : "call by call", figure(us), residual(n));
-    return us;
+    printf("  %-11s %6s us a step, residual %.1e\n", graph ? "as a graph" : "on a stream", figure(us), residual(n));
 }
 
 int main(void)
@@ -65,15 +66,19 @@ int main(void)
         &(kiln_expr_desc){"const double alpha = rr / pAp; new_x = x + alpha * p; new_r = r - alpha * Ap;",
                           .inputs = "x, r, p, Ap, rr, pAp", .outputs = "new_x, new_r"},
         &advance));
-    kiln_graph *graph;
-    CHECK(kiln_graph_begin(s));
-    step();
-    CHECK(kiln_graph_end(s, &graph));
 
     printf("%ld unknowns, %d steps\n", (long)n, STEPS);
-    const double plain_us = solve(n, NULL), graph_us = solve(n, graph);
-    printf("The graph is %s times as fast.\n", figure(plain_us / graph_us));
-    kiln_graph_destroy(graph);
+    for (int fuses = 0; fuses < 2; fuses++) {
+        kiln_graph *graph;
+        const long before = launches();
+        CHECK(kiln_graph_begin(s));
+        step(fuses);
+        CHECK(kiln_graph_end(s, &graph));
+        printf("%s, in %ld launches\n", fuses ? "Fused" : "Call by call", launches() - before);
+        solve(n, fuses, NULL);
+        solve(n, fuses, graph);
+        kiln_graph_destroy(graph);
+    }
     kiln_expr_destroy(element);
     kiln_expr_destroy(advance);
     CHECK(kiln_free(s, data));

@@ -29,6 +29,13 @@ static inline void open_kiln(const kiln_options *options)
     s = kiln_default_stream(ctx);
 }
 
+static inline long launches(void)
+{
+    kiln_stats stats;
+    CHECK(kiln_get_stats(ctx, &stats));
+    return (long)stats.launches;
+}
+
 /* From -1 to 1, the same in every run. */
 static inline float *random_floats(int64_t n)
 {

@@ -26,3 +26,10 @@ gemv_n gemv
 gemv_t_bf16 gemv --dtype bf16 --transposed
 gemv_batch_4x4 gemv --rows 4 --cols 4 --batch 1000000
 END
+
+# A fused kernel has no command line, so that of the sample is taken from a bundle.
+[ $# = 0 ] || exit 0
+KILN_DEVICE=sim "$kiln" bundle --output "$folder/bundle" --arch 90 -- "${kiln%/*}/samples/softmax" >/dev/null
+awk '/^== name/ { getline; is_fused = /^fused/ } /^== / { wanted = is_fused && $2 == "ptx"; next } wanted' \
+    "$folder/bundle" >"$folder/fused_softmax.ptx"
+rm "$folder/bundle"

@@ -1,4 +1,5 @@
 /* The linker sends this program's calls of malloc and its kin, kiln's among them, through the wrappers below. */
+#include "runtime/kernel.h"
 #include "workload.h"
 
 #include <dlfcn.h>
@@ -168,7 +169,37 @@ static void fused_run(void)
     kiln_close(sim); /* inside the bracket */
 }
 
-static void (*const runs[])(void) = {typical_run, module_run, fused_run, compiling_run};
+/* A'(A x) needs memory for its partial sums. */
+static kiln_status run_products(kiln_stream *stream, kiln_array A, kiln_array y, double *last)
+{
+    kiln_fuse_begin(stream);
+    const kiln_array t = kiln_temp(stream, KILN_F32, KILN_SHAPE(8));
+    kiln_gemv(stream, t, 1, A, kiln_at(A, 0, 0), 0);
+    kiln_gemv(stream, y, 1, kiln_transposed(A), t, 0);
+    KILN_TRY(kiln_fuse_end(stream));
+    return kiln_read(stream, last, kiln_at(y, 0, -1));
+}
+
+static void columns_run(void)
+{
+    kiln_context *sim = NULL;
+    float *x = NULL;
+    double last = 0;
+    STEP(kiln_open(&(kiln_options){.device = "sim"}, &sim));
+    sim->device.sm_count = 1, sim->device.l2_bytes = 64; /* so that this matrix is large */
+    kiln_stream *stream = kiln_default_stream(sim);
+    STEP(KILN_MALLOC(stream, 72, &x));
+    const kiln_array A = kiln_row_major(x, KILN_F32, 8, 8, 0);
+    STEP(kiln_fill(stream, A, kiln_int(1)));
+    STEP(run_products(stream, A, kiln_vector(x + 64, KILN_F32, 8), &last));
+    kiln_launch_info launch = {0};
+    STEP(kiln_get_last_launch(stream, &launch));
+    EXPECT(last == 64 && strstr(launch.kernel, "gemv_gemv"), "it is %g, by %s", last, launch.kernel);
+    if (!succeeds(kiln_free(stream, x))) kiln_free(stream, x);
+    kiln_close(sim);
+}
+
+static void (*const runs[])(void) = {typical_run, module_run, fused_run, columns_run, compiling_run};
 
 static void *from_simulator(const char *name)
 {
@@ -287,6 +318,6 @@ void add_tests(TCase *tests)
     ADD(a_thousand_contexts_leave_nothing_behind);
     ADD(trimming_gives_back_what_a_graph_freed);
 
-    ADD_TIMES(each_driver_call_fails_in_turn, 3);
+    ADD_TIMES(each_driver_call_fails_in_turn, 4);
     ADD_ROWS(each_host_allocation_fails_in_turn, runs);
 }

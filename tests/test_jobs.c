@@ -1,6 +1,8 @@
 /* Whole jobs: how many kernels they take when fused, and that they give what their calls do one by one. */
 #include "arrays.h"
-#include "program/planner.h"
+#include "jit/cache.h"
+#include "ops/precompile.h"
+#include "workload.h"
 
 #include <inttypes.h>
 
@@ -320,16 +322,38 @@ static void compare_turns(const job *j, const char *what)
     expect_untouched(what);
 }
 
+/* A bundle rebuilds a kernel from its recipe. */
+static void expect_the_recipe_to_give_it(const char *what)
+{
+    const kiln__text *file = read_file(last_launch().cache_file);
+    kiln__entry stored = {0}, rebuilt = {0};
+    kiln__recipe recipe = {0};
+    ck_assert_ptr_null(kiln__cache_decode(kiln__span_of(file), &stored));
+    OK(kiln__read_recipe(&stored, &recipe));
+    OK(kiln__describe_call(&recipe.call, &recipe.planner, &rebuilt));
+    EXPECT(strcmp(kiln__part_text(&stored, PART_SOURCE), kiln__part_text(&rebuilt, PART_SOURCE)) == 0,
+           "%s: the recipe gives %s", what, kiln__part_text(&rebuilt, PART_NAME));
+    kiln__recipe_free(&recipe);
+    kiln__entry_free(&stored);
+    kiln__entry_free(&rebuilt);
+}
+
+static void pretend_device(const job *j)
+{
+    ctx->device.l2_bytes = j->how & TINY_GPU ? 16 << 10 : KILN_REFERENCE_DEVICE.l2_bytes;
+    ctx->device.sm_count = j->how & TINY_GPU ? 2 : KILN_REFERENCE_DEVICE.sm_count;
+}
+
 START_TEST(a_job_takes_few_kernels_and_gives_the_same)
 {
     const job *j = &jobs[_i];
     const kiln__device device = ctx->device;
     char what[80];
     snprintf(what, sizeof what, "%s of %" PRId64 " x %" PRId64, j->name, j->rows, j->cols);
-    ctx->device.l2_bytes = j->how & TINY_GPU ? 16 << 10 : KILN_REFERENCE_DEVICE.l2_bytes;
-    ctx->device.sm_count = j->how & TINY_GPU ? 2 : KILN_REFERENCE_DEVICE.sm_count;
+    pretend_device(j);
     make_arrays(j);
     compare_turns(j, what);
+    expect_the_recipe_to_give_it(what);
     ctx->device = device;
     OK(kiln_set_launch_options(s, NULL));
 }
@@ -348,8 +372,47 @@ START_TEST(a_softmax_treats_infinities_and_nan_as_it_does_unfused)
 }
 END_TEST
 
+START_TEST(softmaxes_of_every_length_meet_few_kernels)
+{
+    kiln_context *context = OPEN(0);
+    kiln_stream *const shared = s;
+    s = kiln_default_stream(context);
+    OK(kiln_set_launch_options(s, &(kiln_launch_options){.dry_run = 1}));
+    for (int64_t length = 1; length <= 4096; length++) {
+        OK(kiln_fuse_begin(s));
+        const kiln_array top = kiln_temp(s, KILN_F32, KILN_SHAPE(64, 1)), sum = kiln_temp(s, KILN_F32, KILN_SHAPE(64, 1));
+        softmax_of(kiln_row_major((void *)(1L << 40), KILN_F32, 64, length, 0),
+                   kiln_row_major((void *)(2L << 40), KILN_F32, 64, length, 0), top, sum);
+        OK(kiln_fuse_end(s));
+    }
+    const kiln_stats stats = stats_of(context);
+    s = shared;
+    kiln_close(context);
+    ck_assert_uint_gt(stats.misses + stats.disk_hits, 1);
+    ck_assert_uint_le(stats.misses + stats.disk_hits, 32);
+}
+END_TEST
+
+/* Runs the first case of each job that is named, for tests/test_ptx.sh. */
+int child_main(int argc, char **argv)
+{
+    ctx = OPEN(0);
+    s = kiln_default_stream(ctx);
+    for (int i = 1; i < argc; i++) {
+        const job *j = jobs;
+        while (j + 1 < jobs + KILN_COUNT_OF(jobs) && strcmp(j->name, argv[i]) != 0) j++;
+        pretend_device(j);
+        make_arrays(j);
+        turn = FUSED;
+        run_turn(j);
+    }
+    kiln_close(ctx);
+    return 0;
+}
+
 void add_tests(TCase *tests)
 {
     ADD_ROWS(a_job_takes_few_kernels_and_gives_the_same, jobs);
+    ADD(softmaxes_of_every_length_meet_few_kernels);
     ADD(a_softmax_treats_infinities_and_nan_as_it_does_unfused);
 }

@@ -183,6 +183,24 @@ START_TEST(take_gathers_along_each_axis_and_stays_inside)
 }
 END_TEST
 
+/* The last pack down each column is not whole. */
+START_TEST(take_shares_its_indices_among_narrow_rows)
+{
+    const kiln_dtype t = _i ? KILN_BF16 : KILN_U8;
+    new_arena();
+    const kiln_array a = _i ? new_scattered(t, KILN_SHAPE(3, 21, 10), false) : new_dense(t, KILN_SHAPE(3, 21, 10));
+    const kiln_array indices = VALUES(KILN_I32, 9, 0, -1, 10, 4, -11, 4), out = new_dense(t, KILN_SHAPE(3, 21, 7));
+    upload_arena();
+    OK(kiln_take(s, out, a, 2, indices));
+    for (int i = 0; i < count_of(out); i++) {
+        const int given = (int)get(indices, i % 7), at = given < 0 ? given + 10 : given;
+        put(out, i, at >= 0 && at < 10 ? get(a, i / 7 * 10 + at) : 0);
+    }
+    expect_model(out, "take");
+    EXPECT(strstr(last_launch().kernel, "_columns"), "it ran %s", last_launch().kernel);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_ROWS(logic_on_bits_takes_words, lengths);
@@ -193,5 +211,6 @@ void add_tests(TCase *tests)
     ADD_TIMES(compression_of_views_and_into_too_little, 6);
     ADD(thirty_three_bits_of_two_full_words);
     ADD(compression_past_two_billion);
+    ADD_TIMES(take_shares_its_indices_among_narrow_rows, 2);
     ADD_TIMES(take_gathers_along_each_axis_and_stays_inside, 3);
 }

@@ -78,6 +78,12 @@ fused_kernels_assemble_and_do_not_contract() {
     sed -n '/^.visible .entry fused_map_gt/,/^}/p' "$work/fused" | grep -q 'ld.global'
 }
 
+column_sums_short_axes_and_phases_assemble_for_an_old_gpu() {
+    KILN_DEVICE=sim "$BUILD/kiln" bundle --output "$work/jobs" --arch 75 -- "$BUILD/tests/test_jobs" atax nearest_centre norm_and_product
+    [ "$(grep -ac '^.visible .entry fused' "$work/jobs")" = 3 ]
+    lacks -a '[1-9][0-9]* bytes spill|ld\.global\.nc' "$work/jobs"
+}
+
 a_gpu_newer_than_nvrtc_gets_ptx() {
     ptx fill --arch sm_500 --stats | grep '^target  *compute_'
 }
@@ -101,5 +107,6 @@ check the_committed_ptx_is_current
 check an_entry_is_text_up_to_its_cubin
 check the_largest_general_kernel_has_4096_bytes_of_parameters_at_most
 check fused_kernels_assemble_and_do_not_contract
+check column_sums_short_axes_and_phases_assemble_for_an_old_gpu
 check a_gpu_newer_than_nvrtc_gets_ptx
 finish

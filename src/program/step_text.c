@@ -2,6 +2,8 @@
 
 #include "program/expression_source.h"
 
+#include <string.h>
+
 #define INDENT "        "
 
 static const char *type_name(int t)
@@ -79,11 +81,22 @@ void kiln__declare_results(kiln__text *out, const kiln__program *program, int in
     }
 }
 
+/* A store rounds it by itself. */
+static bool is_only_stored(const kiln__program *program, int value)
+{
+    for (int i = 0; i < program->step_count; i++) {
+        const kiln__step *step = &program->step[i];
+        const bool stores = step->op == OP_COPY && step->value[0] < KILN_FIRST_RESULT;
+        if (!stores && memchr(step->value + step->outputs, value, step->count - step->outputs)) return false;
+    }
+    return true;
+}
+
 static void round_results(kiln__text *out, const kiln__program *program, const kiln__step *step)
 {
     for (int i = 0; i < step->outputs && step->value[i] >= KILN_FIRST_RESULT; i++) {
         const kiln_dtype t = kiln__value_type(program, step->value[i]);
-        if (t)
+        if (t && !is_only_stored(program, step->value[i]))
             kiln__text_format(out, INDENT "settle<%s, %s>(v%d);\n", type_name(t),
                               kiln__ops[step->op].traits & NEEDS_BARRIER ? "true" : "false",
                               step->value[i] - KILN_FIRST_RESULT);
