@@ -67,9 +67,9 @@ template <class V, class Out> using Least = Extreme<V, false>;
 template <class V, class Out> using Most = Extreme<V, true>;
 
 // What an arg reduction takes.
-template <class V> struct Placed {
+template <class V, class Index = i64> struct Placed {
     V value;
-    i64 index;
+    Index index;
 };
 
 template <class V> __device__ inline Placed<V> placed(V value, i64 index)
@@ -81,7 +81,7 @@ template <class State_, bool MOST> struct ArgExtreme {
     using State = State_;
     using V = decltype(State::value);
     static constexpr bool ADDS = false;
-    __device__ static State identity() { return {Extreme<V, MOST>::identity(), highest<i64>()}; }
+    __device__ static State identity() { return {Extreme<V, MOST>::identity(), highest<decltype(State::index)>()}; }
     __device__ static State lift(State x) { return x; }
     __device__ static bool beats(V a, V b) { return (MOST ? !(a <= b) : !(a >= b)) & (b == b); }
     __device__ static State combine(State a, State b)

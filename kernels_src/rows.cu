@@ -48,6 +48,26 @@ __device__ inline void load_pack(const X &of, const Position<RANK> &pos, typenam
     if constexpr (WANTED) to = of.template load<WHOLE>(pos);
 }
 
+// A position in a row fits in 32 bits.
+template <class V> __device__ inline V in_row(V value)
+{
+    return value;
+}
+
+template <class V> __device__ inline Placed<V, i32> in_row(Placed<V> x)
+{
+    return {x.value, (i32)x.index};
+}
+
+template <class First, class Rest> __device__ inline auto in_row(Pair<First, Rest> x)
+{
+    return pair(in_row(x.first), in_row(x.rest));
+}
+
+template <class R> constexpr bool ignores_repeats = false;
+template <class V, bool MOST> constexpr bool ignores_repeats<Extreme<V, MOST>> = true;
+template <class State, bool MOST> constexpr bool ignores_repeats<ArgExtreme<State, MOST>> = true;
+
 template <class R, int LANES, int THREADS, class State> __device__ inline State join_in_warp(State mine)
 {
 #pragma unroll
@@ -129,8 +149,10 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
     {
         if (index >= kept.count) return;
         const Place pos = start_of(index);
+        constexpr int APART = WIDTH >= 8 ? 1 : PACKS * WIDTH < 8 ? PACKS : 8 / WIDTH; // packs that share a sector
 #pragma unroll
-        for (int u = 0; u < PACKS; u++) (operand.prefetch(place(pos, split.member() + u * split.members())), ...);
+        for (int u = 0; u < PACKS / APART; u++)
+            (operand.prefetch(place(pos, APART * (split.member() + u * split.members()))), ...);
     }
 
     // Those that are in every row, or the others, or both.
@@ -146,7 +168,7 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
 
     template <int ROUND, class... Of> __device__ void reduce(Holder<Of, HELD> &...holder)
     {
-        using V = decltype(row->value(Round<ROUND>(), holder.get(0, 0)...));
+        using V = decltype(in_row(row->value(Round<ROUND>(), holder.get(0, 0)...)));
         using R = decltype(Row::reducer(Round<ROUND>(), V()));
         Running<R> running[ROWS];
         typename R::State latest[ROWS];
@@ -161,9 +183,9 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
                 for (int u = 0; u < PACKS; u++) {
                     V value[WIDTH];
 #pragma unroll
-                    for (int i = 0; i < WIDTH; i++) value[i] = row[r].value(Round<ROUND>(), holder.get(r * PACKS + u, i)...);
+                    for (int i = 0; i < WIDTH; i++) value[i] = in_row(row[r].value(Round<ROUND>(), holder.get(r * PACKS + u, i)...));
                     const auto state = fold(R(), value);
-                    of_pack[u] = first + u * split.members() < packs() ? state : R::identity();
+                    of_pack[u] = ignores_repeats<R> || first + u * split.members() < packs() ? state : R::identity();
                 }
                 running[r].add(latest[r] = tree<R, PACKS>(of_pack));
             }

@@ -27,7 +27,7 @@ static int array_count;
 
 static kiln_array next_array(kiln_dtype t, int ndim, const int64_t *shape, int offset, bool temporary)
 {
-    ck_assert_int_lt(array_count, MOST_ARRAYS);
+    EXPECT(array_count < MOST_ARRAYS, "the job has too many arrays");
     kiln_array *a = &arrays[array_count];
     is_temporary[array_count++] = temporary;
     if (turn == FUSED && temporary) return kiln_temp(s, t, ndim, shape);
@@ -226,7 +226,7 @@ static const job jobs[] = {
     {JOB(softmax), KILN_F64, 37, 1100, 1, "_w2u", TINY_GPU | ONE_WAVE},
     {JOB(softmax), KILN_F32, 9, 1024, 1, "_w1u", OFF_ALIGNMENT},
     {JOB(softmax), KILN_BF16, 3, 32768, 1, "_w8u4", IN_PLACE},
-    {JOB(softmax), KILN_F16, 2, 50257, 1, "_long_", IN_PLACE},
+    {JOB(softmax), KILN_F16, 2, 50257, 1, "_long_", IN_PLACE | TINY_GPU},
     {JOB(softmax), KILN_F32, 1, 1 << 20, 3, "map_"},
     {JOB(softmax), KILN_F32, 333, 100, 1, "_f32g_", COLUMN_MAJOR},
     {JOB(softmax), KILN_F32, 5, 1000, 1, "_f32g_", COLUMN_MAJOR},
@@ -236,7 +236,8 @@ static const job jobs[] = {
     {JOB(layer_norm), KILN_F32, 1, 50, 1, "_w2u"},
     {JOB(group_norm), KILN_F32, 7, 60, 1, "r2k2"},
     {JOB(conjugate_gradients), KILN_F64, 300, 300, 2, "_rows1_"},
-    {JOB(n_body), KILN_F32, 301, 0, 1, "_rows2_", TINY_GPU},
+    {JOB(n_body), KILN_F32, 301, 0, 1, "_rows4_", TINY_GPU},
+    {JOB(n_body), KILN_F64, 268, 0, 1, "_rows2_"},
     {JOB(n_body), KILN_F32, 50, 0, 1, "fused_map_"},
     {JOB(nearest_centre), KILN_F32, 1001, 16, 1, "_f32v_f32v_"},
     {JOB(nearest_centre), KILN_F64, 333, 3, 1, "_f64u_f64u_", COLUMN_MAJOR | TINY_GPU},

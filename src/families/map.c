@@ -8,6 +8,7 @@ enum {
     MOST_UNROLL = 4,
     LONG_GATHER = 4096,
     COLUMN_PACK = 8,
+    COLUMN_ROW_BYTES = 512, /* so that the rows of a warp's packs stay in the L1 */
     SHORTEST_TILED = 16,
     MOST_SHARED_BYTES = 48 << 10,
 };
@@ -78,14 +79,14 @@ static int widest(const kiln__plan *plan)
     return (int)min64(width, KILN_ACCESS_BYTES / kiln__dtype_bytes(layout->operand[1].dtype));
 }
 
-/* Rows of narrow elements that are all taken by the same indices. */
+/* Short rows of narrow elements that are all taken by the same indices. */
 static bool gathers_columns(const kiln__plan *plan)
 {
     const kiln__layout *layout = &plan->program.layout;
     const kiln__operand *out = layout->operand, *indices = out + 1;
     return !plan->planner.general && !plan->planner.width && !plan->program.is_fused && gathers(&plan->program) &&
            layout->rank > 1 && indices->view.stride[1] == 0 && layout->extent[1] >= COLUMN_PACK &&
-           out->dtype != KILN_BIT && kiln__dtype_bytes(out->dtype) <= 2 && layout->extent[0] <= LONG_GATHER;
+           out->dtype != KILN_BIT && kiln__dtype_bytes(out->dtype) <= 2 && layout->extent[0] * kiln__dtype_bytes(out->dtype) <= COLUMN_ROW_BYTES;
 }
 
 /* A pack goes down a column, so that its elements share the work on their index. */

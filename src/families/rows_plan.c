@@ -5,8 +5,9 @@
 
 enum {
     USUAL_BYTES = 64, /* of a row, in one thread (bench: softmax, layernorm) */
-    MOST_ELEMENTS = 32,
-    HELD_BYTES = 128, /* half of a thread's 64 registers */
+    USUAL_ELEMENTS = 16,
+    USUAL_PACKS = 8,  /* each has an address to keep; and twice these three is the most */
+    HELD_BYTES = 2 * USUAL_BYTES, /* half of a thread's 64 registers */
     FILL = 1024,      /* the threads that an SM then holds */
 };
 
@@ -99,21 +100,26 @@ static work measure(const kiln__plan *plan)
 static void shape_for_arithmetic(work *w, kiln__variant *v)
 {
     v->rows.loops = true;
-    v->rows.count = 2;
-    v->unroll = (uint8_t)min64(floor_pow2(min64(4, HELD_BYTES / w->common_bytes)), floor_pow2(w->packs));
-    const int64_t to_fill = ceil_pow2(ceil_div(3 * w->threads / 2, ceil_div(w->rows, v->rows.count)));
+    v->rows.count = 4 * w->row_bytes <= 2 * HELD_BYTES && w->rows * KILN_DEFAULT_BLOCK >= 2 * w->threads ? 4 : 2;
+    v->unroll = (uint8_t)min64(floor_pow2(min64(8 / v->rows.count, HELD_BYTES / w->common_bytes)), floor_pow2(w->packs));
+    const int64_t to_fill = ceil_pow2(ceil_div(3 * w->threads / 4, ceil_div(w->rows, v->rows.count)));
     w->members = (int)min64(min64(to_fill, KILN_DEFAULT_BLOCK), floor_pow2(w->packs / v->unroll));
 }
 
 /* The row is held in registers if a block has room for it. */
 static void shape_for_memory(work *w, kiln__variant *v, int most_members, bool only_powers)
 {
-    const int64_t room = min64(MOST_ELEMENTS / v->width, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
-    int64_t usual = min64(room, floor_pow2(USUAL_BYTES / max64(w->own_bytes, sizeof(float))));
+    const int64_t packs = min64(USUAL_PACKS, USUAL_ELEMENTS / v->width);
+    const int64_t room = min64(2 * packs, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
+    int64_t usual = min64(min64(room, packs), floor_pow2(USUAL_BYTES / max64(w->own_bytes, 1)));
+    /* Few rows leave registers to spare, and each warp repeats the steps on a row's results (bench: cg-step). */
+    if (2 * w->rows * KILN_DEFAULT_BLOCK <= w->threads && w->packs <= 2 * room * KILN_PHASE_BLOCK && !w->column_bytes)
+        usual = min64(packs, 2 * room);
     /* Two neighbours share even a short row, so that each access fills its sectors. */
     int64_t each = min64(usual, ceil_pow2(ceil_div(w->packs, w->lanes > 1 ? 1 : 2)));
     /* Few rows wait on latency, so more threads share each. */
-    while (each > 1 && 2 * w->rows * ceil_div(w->packs, each) <= w->threads && 2 * ceil_div(w->packs, each) <= most_members)
+    while (each > 1 && 2 * w->rows * ceil_div(w->packs, each) <= w->threads &&
+           2 * ceil_div(w->packs, each) <= min64(most_members, KILN_DEFAULT_BLOCK))
         each /= 2;
     while (ceil_div(w->packs, each) > most_members && (w->column_bytes || each < room))
         each *= 2;
@@ -133,7 +139,10 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
         const int64_t cells = KILN_SHARED_X_START / 2 / (most_threads / KILN_WARP) / max64(kiln__round_bytes(&plan->program), 1);
         w->lanes = (int)min64(min64(KILN_WARP, floor_pow2(cells)), ceil_pow2(w->rows));
     }
-    if (plan->program.work != WORK_ROWS && w->own_bytes == 0 && w->common_bytes > 0)
+    /* A phase takes all its rows at once, since each turn waits for memory and at a barrier. */
+    if (is_phase && w->lanes > 1) most_threads = (int)max64(w->lanes, most_threads / ceil_pow2(ceil_div(w->rows, w->lanes)));
+    const bool is_arithmetic = plan->program.work != WORK_ROWS && w->own_bytes == 0 && w->common_bytes > 0;
+    if (is_arithmetic)
         shape_for_arithmetic(w, v);
     else
         shape_for_memory(w, v, most_threads / w->lanes, is_phase || w->lanes > 1);
@@ -145,7 +154,7 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
     plan->block = group == floor_pow2(group) ? (int)max64(group, least_block) : group;
     /* A smaller bound gives the kernel more registers. */
     const int bytes = v->unroll * (v->rows.count * w->own_bytes + w->common_bytes + w->column_bytes) + v->rows.count * w->row_bytes;
-    bool is_heavy = is_phase || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
+    bool is_heavy = is_phase || is_arithmetic || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
     v->warps = (is_heavy ? KILN_PHASE_BLOCK : KILN_MAX_BLOCK) / KILN_WARP;
 }
 

@@ -11,7 +11,7 @@ enum {
     LONGEST_SHORT = 32,
     MOST_SHORT_BYTES = 512,     /* of the lines that a thread holds */
     LONGEST_ACROSS = 256,       /* row, where neighbouring rows are neighbours in memory */
-    MOST_ROW_BYTES = 256 << 10, /* that one block moves for a row, if other SMs may be idle meanwhile */
+    MOST_ROW_BYTES = 128 << 10, /* that one block moves for a row, if other SMs may be idle meanwhile */
     MOST_SUMMED_BYTES = 128 << 10, /* of a row and its columns' sums, which take half of an SM's registers */
     LEAST_SUMMED_ROWS = 4,         /* for each SM */
 };
@@ -132,7 +132,7 @@ static const char *why_no_columns(const kiln__fusion *merged, const kiln__device
     if (kiln__rows_lie_across(layout)) return "the rows lie across memory, so their sums come first";
     if (kiln__row_length(layout) > MOST_SUMMED_BYTES / (bytes + kiln__column_bytes(program)))
         return "a row and the sums of its columns do not fit in one block";
-    return kiln__layout_elements(layout) < device->l2_bytes / 2 / bytes ||
+    return kiln__layout_elements(layout) < device->l2_bytes / bytes ||
                    kiln__layout_results(layout) < (int64_t)LEAST_SUMMED_ROWS * device->sm_count
                ? "so small a matrix is sooner read twice"
                : NULL;

@@ -4,10 +4,11 @@
 #include "fuse/index_space.h"
 #include "fuse/obstacles.h"
 
-/* docs/fusion.md gives the measurements behind the first two. */
+/* docs/fusion.md gives the measurements behind the first three. */
 enum {
     MOST_SM_ELEMENTS = 32 << 10, /* of a phase */
     MOST_MAKER_BYTES = 32 << 10, /* that each block of a product moves to make its own x */
+    MOST_MAKER_ELEMENTS = 4096,
     MOST_RANK = 4,               /* these two keep the kernel's parameters within 4,096 bytes */
     MOST_OPERANDS = 30,
 };
@@ -65,7 +66,7 @@ static bool absorb(kiln__fusion *maker, kiln__fusion *product, const kiln__devic
     if (made->readers != 1 || made->begin != read->begin || made->end != read->end || made->view->dtype != read->view->dtype ||
         kiln__element_count(made->view) != kiln__row_length(&product->program.layout))
         return false;
-    if (kiln__layout_bytes(layout) > MOST_MAKER_BYTES || work_in(layout) > MOST_MAKER_BYTES / 4) return false;
+    if (kiln__layout_bytes(layout) > MOST_MAKER_BYTES || work_in(layout) > MOST_MAKER_ELEMENTS) return false;
     if (!suits_own_x(&product->program, device)) return false;
     for (int i = 0; i < maker->use_count; i++)
         for (int j = 0; j < product->use_count; j++)
