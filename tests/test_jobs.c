@@ -225,8 +225,8 @@ static const job jobs[] = {
     {JOB(softmax), KILN_F32, 301, 8, 1, "_w4u1", IN_PLACE | ONE_WAVE},
     {JOB(softmax), KILN_F64, 37, 1100, 1, "_w2u", TINY_GPU | ONE_WAVE},
     {JOB(softmax), KILN_F32, 9, 1024, 1, "_w1u", OFF_ALIGNMENT},
-    {JOB(softmax), KILN_BF16, 3, 32768, 1, "_w8u4", IN_PLACE},
-    {JOB(softmax), KILN_F16, 2, 50257, 1, "_long_", IN_PLACE | TINY_GPU},
+    {JOB(softmax), KILN_BF16, 3, 32768, 1, "_w8u4", IN_PLACE | TINY_GPU},
+    {JOB(softmax), KILN_F16, 2, 20001, 1, "_long_", IN_PLACE | TINY_GPU},
     {JOB(softmax), KILN_F32, 1, 1 << 20, 3, "map_"},
     {JOB(softmax), KILN_F32, 333, 100, 1, "_f32g_", COLUMN_MAJOR},
     {JOB(softmax), KILN_F32, 5, 1000, 1, "_f32g_", COLUMN_MAJOR},
@@ -237,7 +237,7 @@ static const job jobs[] = {
     {JOB(group_norm), KILN_F32, 7, 60, 1, "r2k2"},
     {JOB(conjugate_gradients), KILN_F64, 300, 300, 2, "_rows1_"},
     {JOB(n_body), KILN_F32, 301, 0, 1, "_rows4_", TINY_GPU},
-    {JOB(n_body), KILN_F64, 268, 0, 1, "_rows2_"},
+    {JOB(n_body), KILN_F64, 402, 0, 1, "_rows2_"},
     {JOB(n_body), KILN_F32, 50, 0, 1, "fused_map_"},
     {JOB(nearest_centre), KILN_F32, 1001, 16, 1, "_f32v_f32v_"},
     {JOB(nearest_centre), KILN_F64, 333, 3, 1, "_f64u_f64u_", COLUMN_MAJOR | TINY_GPU},
@@ -265,6 +265,8 @@ static const job jobs[] = {
     {JOB(gemver), KILN_F64, 150, 150, 2, "gemv_", COLUMN_MAJOR},
     {JOB(softmax_and_its_columns), KILN_F32, 700, 10, 1, "_rows1_", TINY_GPU},
     {JOB(attention), KILN_BF16, 100, 64, 1, "div_then_gemv_then_reduce_max"},
+    {JOB(attention), KILN_F32, 500, 12, 1, "_then_gemv"},
+    {JOB(attention), KILN_F32, 500, 64, 4, "gemv_"},
     {JOB(attention), KILN_F64, 37, 8, 1, "_then_gemv"},
 };
 

@@ -139,15 +139,6 @@ static kiln_status get_column_memory(kiln_stream *s, kiln__plan *plan)
     return kiln__allocate_for_bracket(s, args->workers * row_bytes, 0, &args->partials);
 }
 
-/* While a block reduces, it loads nothing. So the rows for whoever comes next are on their way, as far as the L2 will keep
- * them (bench: layernorm, softmax-long). */
-static int64_t tiles_ahead(const kiln__plan *plan, int64_t tiles)
-{
-    const kiln__device *device = &plan->planner.device;
-    const int64_t fitting = device->l2_bytes / 2 / ceil_div(plan->bytes + 1, tiles);
-    return fitting < device->sm_count ? 0 : max64(fitting / 3, device->sm_count);
-}
-
 /* Shares the rows out among the blocks, and returns their number. */
 static unsigned choose_grid(const kiln_stream *s, kiln__plan *plan, bool sums_columns)
 {
@@ -157,7 +148,7 @@ static unsigned choose_grid(const kiln_stream *s, kiln__plan *plan, bool sums_co
     args->workers = (int)kiln__bounded_grid(sums_columns ? min64(wave, ceil_div(tiles, LEAST_TURNS)) : tiles, wave, s->options.waves);
     args->hop = args->workers * args->apart;
     args->early_blocks = (int)wave;
-    args->ahead = tiles > wave && !plan->variant.rows.loops ? min64(wave, tiles_ahead(plan, tiles)) * args->apart : 0;
+    args->ahead = tiles > wave ? min64(args->ahead, wave * args->apart) : 0;
     return (unsigned)(args->workers + (sums_columns ? ceil_div(kiln__row_length(&plan->program.layout), KILN_WARP) : 0));
 }
 

@@ -6,7 +6,6 @@
 enum {
     USUAL_BYTES = 64, /* of a row, in one thread (bench: softmax, layernorm) */
     USUAL_ELEMENTS = 16,
-    USUAL_PACKS = 8,  /* each has an address to keep; and twice these three is the most */
     HELD_BYTES = 2 * USUAL_BYTES, /* half of a thread's 64 registers */
     FILL = 1024,      /* the threads that an SM then holds */
 };
@@ -109,14 +108,15 @@ static void shape_for_arithmetic(work *w, kiln__variant *v)
 /* The row is held in registers if a block has room for it. */
 static void shape_for_memory(work *w, kiln__variant *v, int most_members, bool only_powers)
 {
-    const int64_t packs = min64(USUAL_PACKS, USUAL_ELEMENTS / v->width);
-    const int64_t room = min64(2 * packs, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
-    int64_t usual = min64(min64(room, packs), floor_pow2(USUAL_BYTES / max64(w->own_bytes, 1)));
+    /* Each pack has an address to keep, which costs more if it is strided. */
+    const int64_t packs = v->width == 1 ? 8 : min64(4, USUAL_ELEMENTS / v->width);
+    const int64_t room = min64(w->lanes > 1 ? packs : 2 * packs, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
+    int64_t usual = min64(min64(room, packs), floor_pow2(USUAL_BYTES / max64(max64(w->own_bytes, (w->own_bytes + w->common_bytes) / 2), 1)));
     /* Few rows leave registers to spare, and each warp repeats the steps on a row's results (bench: cg-step). */
     if (2 * w->rows * KILN_DEFAULT_BLOCK <= w->threads && w->packs <= 2 * room * KILN_PHASE_BLOCK && !w->column_bytes)
         usual = min64(packs, 2 * room);
-    /* Two neighbours share even a short row, so that each access fills its sectors. */
-    int64_t each = min64(usual, ceil_pow2(ceil_div(w->packs, w->lanes > 1 ? 1 : 2)));
+    /* Neighbours share even a short row, so that each access fills its sectors. */
+    int64_t each = min64(usual, ceil_pow2(ceil_div(w->packs, w->lanes > 1 ? 1 : w->column_bytes ? 8 : 2)));
     /* Few rows wait on latency, so more threads share each. */
     while (each > 1 && 2 * w->rows * ceil_div(w->packs, each) <= w->threads &&
            2 * ceil_div(w->packs, each) <= min64(most_members, KILN_DEFAULT_BLOCK))
@@ -150,12 +150,26 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
     const int group = w->lanes * w->members;
     v->rows.lanes = (uint8_t)w->lanes;
     v->rows.threads = (uint8_t)(group > KILN_WARP ? 0 : group);
-    const int least_block = is_phase || w->column_bytes ? KILN_PHASE_BLOCK : KILN_DEFAULT_BLOCK;
+    const int least_block = is_phase || w->column_bytes ? KILN_PHASE_BLOCK : KILN_DEFAULT_BLOCK / (is_arithmetic ? 2 : 1);
     plan->block = group == floor_pow2(group) ? (int)max64(group, least_block) : group;
+    if (is_phase && !is_arithmetic && !v->rows.loops) {
+        const int64_t room = floor_pow2(2 * HELD_BYTES / (v->unroll * w->own_bytes + w->row_bytes + USUAL_BYTES / 4));
+        v->rows.count = (uint8_t)min64(min64(4, room), ceil_pow2(ceil_div(w->rows, plan->block / w->members)));
+    }
     /* A smaller bound gives the kernel more registers. */
     const int bytes = v->unroll * (v->rows.count * w->own_bytes + w->common_bytes + w->column_bytes) + v->rows.count * w->row_bytes;
     bool is_heavy = is_phase || is_arithmetic || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
     v->warps = (is_heavy ? KILN_PHASE_BLOCK : KILN_MAX_BLOCK) / KILN_WARP;
+}
+
+/* While a block reduces, it loads nothing. So the rows for whoever comes next are on their way, if the L2 will keep them
+ * (bench: layernorm, softmax-long). This is how many blocks' rows. */
+static int64_t blocks_ahead(const kiln__plan *plan, const work *w)
+{
+    const kiln__device *device = &plan->planner.device;
+    const int64_t fitting = device->l2_bytes / 4 / max64((int64_t)plan->block * plan->variant.unroll * w->own_bytes, 1);
+    if (plan->program.blocks || plan->variant.rows.loops || w->members < KILN_WARP || fitting < device->sm_count) return 0;
+    return max64(fitting / 3, device->sm_count);
 }
 
 bool kiln__plan_rows(kiln__plan *plan)
@@ -173,7 +187,7 @@ bool kiln__plan_rows(kiln__plan *plan)
     const int row_bytes = group > KILN_WARP ? plan->block / KILN_WARP * w.lanes * kiln__round_bytes(program) : 0;
     const int column_bytes = plan->block * kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN));
     kiln__rows_args *args = &plan->args.rows;
-    *args = (kiln__rows_args){.apart = at_once, .span = INT64_MAX / 2, .slots = slots, .group_threads = group,
+    *args = (kiln__rows_args){.apart = at_once, .ahead = blocks_ahead(plan, &w) * at_once, .span = INT64_MAX / 2, .slots = slots, .group_threads = group,
                               .group_bits = ceil_log2(group), .buffer_bytes = (int)max64(row_bytes, column_bytes)};
     plan->shared_bytes = 2 * args->buffer_bytes;
     if (program->blocks) args->apart = program->blocks > 1 ? w.rows : 0, args->hop = at_once, args->span = w.rows;

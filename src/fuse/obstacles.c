@@ -1,5 +1,6 @@
 #include "fuse/obstacles.h"
 
+#include "base/integers.h"
 #include "fuse/index_space.h"
 
 #include <string.h>
@@ -11,9 +12,11 @@ enum {
     LONGEST_SHORT = 32,
     MOST_SHORT_BYTES = 512,     /* of the lines that a thread holds */
     LONGEST_ACROSS = 256,       /* row, where neighbouring rows are neighbours in memory */
-    MOST_ROW_BYTES = 128 << 10, /* that one block moves for a row, if other SMs may be idle meanwhile */
+    MOST_ROW_BYTES = 512 << 10, /* that one block moves for a row; or half of that, if other SMs may be idle meanwhile */
+    LONGEST_OF_FEW = 16 << 10,  /* row, in that case */
+    LONGEST_ODD = 32 << 10,     /* row whose elements are loaded one by one */
     MOST_SUMMED_BYTES = 128 << 10, /* of a row and its columns' sums, which take half of an SM's registers */
-    LEAST_SUMMED_ROWS = 4,         /* for each SM */
+    LEAST_SUMMED_ROWS = 16,        /* for each SM */
 };
 
 /* ---- Texts ---- */
@@ -145,10 +148,11 @@ static const char *why_no_rows(const kiln__fusion *merged, const kiln__device *d
     if (kiln__reductions_at(&merged->program, AT_COLUMN)) return why_no_columns(merged, device);
     if (length > LONGEST_ACROSS && kiln__layout_elements(layout) > FEW_ELEMENTS && kiln__rows_lie_across(layout))
         return "it needs a reduction's results for each element, and the rows are long and lie across memory";
-    /* With a row for each SM, a longer one is read again from the L2. */
-    const int64_t room = kiln__layout_results(layout) < device->sm_count ? MOST_ROW_BYTES : 4 * MOST_ROW_BYTES;
-    return length > room / element_bytes(merged) ? "it needs a reduction's results for each element, and a row is too long"
-                                                 : NULL;
+    const bool are_few = kiln__layout_results(layout) < device->sm_count;
+    const int64_t longest = are_few ? LONGEST_OF_FEW : length % 2 ? LONGEST_ODD : INT64_MAX;
+    return length > min64(longest, MOST_ROW_BYTES / (are_few ? 2 : 1) / element_bytes(merged))
+               ? "it needs a reduction's results for each element, and a row is too long"
+               : NULL;
 }
 
 const char *kiln__why_unsuitable(const kiln__fusion *merged, const kiln__device *device)

@@ -6,8 +6,8 @@
 
 /* docs/fusion.md gives the measurements behind the first three. */
 enum {
-    MOST_SM_ELEMENTS = 32 << 10, /* of a phase */
-    MOST_MAKER_BYTES = 32 << 10, /* that each block of a product moves to make its own x */
+    MOST_SM_ELEMENTS = 8192, /* of a phase */
+    MOST_MAKER_BYTES = 48 << 10, /* that each block of a product moves to make its own x */
     MOST_MAKER_ELEMENTS = 4096,
     MOST_RANK = 4,               /* these two keep the kernel's parameters within 4,096 bytes */
     MOST_OPERANDS = 30,
