@@ -32,22 +32,22 @@ enum {
 
 /* How an operand is read or written, along the axis that packs lie on. */
 enum kiln__access {
-    ACCESS_SCALAR,   /* held in the view */
-    ACCESS_WEAK,     /* a scalar as the caller gave it, so that a comparison can round it to another type */
-    ACCESS_INDEX,    /* the offset itself */
-    ACCESS_LINE,     /* the start of a line of elements, of which the operation picks one */
-    ACCESS_REPEATED, /* stride 0 */
-    ACCESS_ALIGNED,  /* one access */
-    ACCESS_SHIFTED,  /* contiguous, but off the packs' alignment: two accesses and a shift */
-    ACCESS_STRIDED,  /* an access for each element */
-    ACCESS_TILED,    /* contiguous along axis 1, so it comes through shared memory */
-    ACCESS_BITS,     /* contiguous bits */
-    ACCESS_WORDS,    /* contiguous bits, as 32 to an element */
-    ACCESS_STREAMED, /* ALIGNED, and each line is read once and whole, so it skips the L1 */
-    ACCESS_STAGED,   /* an element at a time, in a copy of its box in shared memory */
-    ACCESS_SHORT, /* each element is a short line, which the thread loads whole */
+    ACCESS_SCALAR,      /* held in the view */
+    ACCESS_WEAK,        /* a scalar as the caller gave it, so that a comparison can round it to another type */
+    ACCESS_INDEX,       /* the offset itself */
+    ACCESS_LINE,        /* the start of a line of elements, of which the operation picks one */
+    ACCESS_REPEATED,    /* stride 0 */
+    ACCESS_ALIGNED,     /* one access */
+    ACCESS_SHIFTED,     /* contiguous, but off the packs' alignment: two accesses and a shift */
+    ACCESS_STRIDED,     /* an access for each element */
+    ACCESS_TILED,       /* contiguous along axis 1, so it comes through shared memory */
+    ACCESS_BITS,        /* contiguous bits */
+    ACCESS_WORDS,       /* contiguous bits, as 32 to an element */
+    ACCESS_STREAMED,    /* ALIGNED, and each line is read once and whole, so it skips the L1 */
+    ACCESS_STAGED,      /* an element at a time, in a copy of its box in shared memory */
+    ACCESS_SHORT,       /* each element is a short line, which the thread loads whole */
     ACCESS_SHORT_PACKS, /* the same, in aligned accesses of 16 bytes */
-    ACCESS_SHARED,   /* an output in shared memory, which its `data` is an offset into */
+    ACCESS_SHARED,      /* an output in shared memory, which its `data` is an offset into */
     ACCESS_COUNT
 };
 
@@ -115,11 +115,11 @@ KILN_STRUCT(kiln__rows_args)
 {
     /* Block b starts at row b * apart, goes on by `hop`, and ends within `span` rows. */
     long long apart, hop, span;
-    long long ahead; /* it prefetches the rows that are this far past its own, unless that is 0 */
-    int early_blocks; /* these start while the previous kernel is running, and prefetch meanwhile */
-    int slots;        /* the rows that a block's groups take together */
+    long long ahead;               /* it prefetches the rows that are this far past its own, unless that is 0 */
+    int early_blocks;              /* these start while the previous kernel is running, and prefetch meanwhile */
+    int slots;                     /* the rows that a block's groups take together */
     int group_threads, group_bits; /* a group is the whole block unless its threads are 2^group_bits */
-    int buffer_bytes; /* of each of the two in shared memory */
+    int buffer_bytes;              /* of each of the two in shared memory */
     /* With column sums */
     int workers;
     unsigned *tickets; /* two; zero before and after */

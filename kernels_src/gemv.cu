@@ -31,8 +31,7 @@ template <class T> struct Summing {
 };
 
 // Stands in for the parts that only a fused product has.
-struct Unfused {
-};
+struct Unfused {};
 
 template <class X, int ALONG, bool WIDE, bool SHARED>
 __device__ inline Pack<X, ALONG> load_x(bool wanted, const X *x, i64 stride)
@@ -50,7 +49,8 @@ __device__ inline Pack<X, ALONG> load_x(bool wanted, const X *x, i64 stride)
 template <class A, class X, class Y, int ACROSS, int ALONG, int ROWS, int UNROLL, bool WIDE_X, bool RETAINS, class Size,
           int RANK, class Finish = Unfused, class MakeX = Unfused>
 __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slots, const View<RANK> &a_view,
-                            const View<RANK> &x_view, const View<RANK> &y_view, const Finish &finish = {}, const MakeX &make_x = {})
+                            const View<RANK> &x_view, const View<RANK> &y_view, const Finish &finish = {},
+                            const MakeX &make_x = {})
 {
     constexpr bool IS_FUSED = !same<Finish, Unfused>, MAKES_X = !same<MakeX, Unfused>;
     using Sum = Wide<A>;
@@ -71,7 +71,8 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
         at[0] = 0;
         const i64 a_step = ALONG > 1 ? ALONG : a_view.line_stride, x_step = WIDE_X ? ALONG : ALONG * x_view.line_stride;
         const i64 a_hop = split.stride() * a_step, x_hop = split.stride() * x_step;
-        const X *x = (const X *)(MAKES_X ? shared_memory() + (u64)x_view.data : x_view.data) + x_view.offset(at) + split.first() * x_step;
+        const X *x = (const X *)(MAKES_X ? shared_memory() + (u64)x_view.data : x_view.data) + x_view.offset(at) +
+                     split.first() * x_step;
         const A *row[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
@@ -79,7 +80,8 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
                      min(first_pack + r * lanes, args.packs - 1) * a_view.stride[0];
         const i64 first_result = y_view.offset(at) + first_pack * ACROSS * y_view.line_stride;
         const bool has_results = exists && split.member() == 0;
-        Y *y = has_results && !IS_FUSED ? (Y *)y_view.data + first_result : nullptr; // before the wait, which is free time
+        Y *y =
+            has_results && !IS_FUSED ? (Y *)y_view.data + first_result : nullptr; // before the wait, which is free time
         i64 left = exists ? args.steps - split.first() : 0;
 
 #pragma unroll 1

@@ -3,7 +3,8 @@
 //
 // A *group* of threads takes LANES neighbouring rows, and its *members* share each row. A thread has PACKS packs of
 // each of ROWS rows in its registers; or, with LOOPS, it goes through a longer row so many at a time, in each round.
-// The operands have the REDUCED axes first. All packs are whole: a thread past the end repeats the last, and ignores it.
+// The operands have the REDUCED axes first. All packs are whole: a thread past the end repeats the last, and ignores
+// it.
 #pragma once
 #include "collective.cuh"
 #include "fused.cuh"
@@ -13,8 +14,7 @@ namespace kiln {
 template <int N> struct Round {
 };
 
-struct NoColumns {
-};
+struct NoColumns {};
 
 // The value of that lane of the warp, for any plain struct.
 template <class Type> __device__ inline Type shuffle(Type value, int lane)
@@ -31,7 +31,8 @@ template <class X> struct InEveryRow : X {
     template <int RANK> __device__ void prefetch(const Position<RANK> &) const {}
 };
 
-template <class X, int RANK> __device__ inline void load_one(const X &of, const Position<RANK> &pos, typename X::Value &to)
+template <class X, int RANK>
+__device__ inline void load_one(const X &of, const Position<RANK> &pos, typename X::Value &to)
 {
     to = of.get(of.template load<WHOLE>(pos), 0);
 }
@@ -84,7 +85,10 @@ template <int LANES, int THREADS> struct RowSplit : kiln__rows_args {
     __device__ u32 members() const { return threads() / LANES; }
     __device__ u32 in_group() const { return threadIdx.x & ((THREADS ? THREADS : 1 << group_bits) - 1); }
     __device__ u32 member() const { return in_group() / LANES; }
-    __device__ u32 slot() const { return (THREADS ? threadIdx.x / IN_WARP : threadIdx.x >> group_bits) * LANES + threadIdx.x % LANES; }
+    __device__ u32 slot() const
+    {
+        return (THREADS ? threadIdx.x / IN_WARP : threadIdx.x >> group_bits) * LANES + threadIdx.x % LANES;
+    }
 
     // Each warp has joined its own threads that are a multiple of `lanes` apart, of which it has CELLS. This joins
     // `count` warps from the one that has thread `first`. The buffers take turns, so one barrier is enough.
@@ -162,7 +166,8 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
         for (int k = 0; k < HELD; k++) {
             const u32 pack = first + k % PACKS * split.members();
             const Place common = place(Place{{}, 0, 1, true}, pack), own = place(start[k / PACKS], pack);
-            (load_pack<(Of::IN_EVERY_ROW ? COMMON : OWN)>(holder.of, Of::IN_EVERY_ROW ? common : own, holder.held[k]), ...);
+            (load_pack<(Of::IN_EVERY_ROW ? COMMON : OWN)>(holder.of, Of::IN_EVERY_ROW ? common : own, holder.held[k]),
+             ...);
         }
     }
 
@@ -183,7 +188,8 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
                 for (int u = 0; u < PACKS; u++) {
                     V value[WIDTH];
 #pragma unroll
-                    for (int i = 0; i < WIDTH; i++) value[i] = in_row(row[r].value(Round<ROUND>(), holder.get(r * PACKS + u, i)...));
+                    for (int i = 0; i < WIDTH; i++)
+                        value[i] = in_row(row[r].value(Round<ROUND>(), holder.get(r * PACKS + u, i)...));
                     const auto state = fold(R(), value);
                     of_pack[u] = ignores_repeats<R> || first + u * split.members() < packs() ? state : R::identity();
                 }
@@ -301,8 +307,8 @@ template <class R, int WIDTH, int PACKS> struct ColumnSums {
     }
 };
 
-template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, int REDUCED, int KEPT, class RowOperands, class Columns,
-          class... Of>
+template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, int REDUCED, int KEPT, class RowOperands,
+          class Columns, class... Of>
 __device__ inline void rows(const kiln__rows_args &args, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept,
                             const RowOperands &of_rows, const Columns &of_columns, const Of &...operand)
 {

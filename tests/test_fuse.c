@@ -93,7 +93,7 @@ static const struct {
     int64_t rows, cols;
     int axis;
     const char *kernel;
-} moments[] = {{5, 1, 1, "_rows"},   {7, 333, 1, "k1"},       {333, 12, 0, "_columns"},
+} moments[] = {{5, 1, 1, "_rows"},      {7, 333, 1, "k1"},       {333, 12, 0, "_columns"},
                {2, 70001, 1, "_split"}, {17001, 50, 1, "_box_"}, {17001, 50, 0, "_blocks"}};
 
 /* A map into three reductions, and their epilogue. */

@@ -111,8 +111,8 @@ static void n_body(const job *j)
     const kiln_array weight = TEMP(j->t, j->rows, j->rows);
     kiln_array other[3], own[3];
     for (int k = 0; k < 3; k++) other[k] = kiln_at(at, 0, k), own[k] = kiln_reshape(other[k], KILN_SHAPE(-1, 1));
-    KILN_MAP(s, weight, "g / (1 + (a - d) * (a - d) + (b - e) * (b - e) + (c - f) * (c - f))", other[0], other[1], other[2],
-             own[0], own[1], own[2], mass);
+    KILN_MAP(s, weight, "g / (1 + (a - d) * (a - d) + (b - e) * (b - e) + (c - f) * (c - f))", other[0], other[1],
+             other[2], own[0], own[1], own[2], mass);
     for (int k = 0; k < 3; k++)
         KILN_MAP_REDUCE(s, kiln_at(pull, 0, k), KILN_SUM, KILN_AXIS(1), "(a - b) * c", other[k], own[k], weight);
 }
@@ -123,7 +123,8 @@ static void nearest_centre(const job *j)
 {
     const kiln_array points = matrix(j), centres = ARRAY(j->t, 11, j->cols), label = ARRAY(KILN_I32, j->rows);
     const kiln_array distance = TEMP(wide(j), j->rows, 11), least = ARRAY(wide(j), j->rows);
-    KILN_MAP_REDUCE(s, distance, KILN_SUM, KILN_AXIS(2), "(a - b) * (a - b)", kiln_reshape(points, KILN_SHAPE(j->rows, 1, j->cols)), centres);
+    KILN_MAP_REDUCE(s, distance, KILN_SUM, KILN_AXIS(2), "(a - b) * (a - b)",
+                    kiln_reshape(points, KILN_SHAPE(j->rows, 1, j->cols)), centres);
     kiln_reduce(s, label, KILN_ARGMIN, distance, KILN_AXIS(1));
     kiln_reduce(s, least, KILN_MIN, distance, KILN_AXIS(1));
 }
@@ -143,14 +144,16 @@ static void total_length(const job *j)
 
 static void dense_layer(const job *j)
 {
-    const kiln_array A = matrix(j), x = ARRAY(wide(j), j->cols), y = ARRAY(wide(j), j->rows), bias = ARRAY(j->t, j->rows);
+    const kiln_array A = matrix(j), x = ARRAY(wide(j), j->cols), y = ARRAY(wide(j), j->rows),
+                     bias = ARRAY(j->t, j->rows);
     kiln_gemv(s, y, 2, A, x, -1);
     KILN_MAP(s, y, "fmax(a + b, 0 * a)", y, bias);
 }
 
 static void batch_of_layers(const job *j)
 {
-    const kiln_array A = ARRAY(j->t, 3, 5, j->rows, j->cols), x = ARRAY(j->t, 5, j->cols), bias = ARRAY(j->t, 3, 1, j->rows);
+    const kiln_array A = ARRAY(j->t, 3, 5, j->rows, j->cols), x = ARRAY(j->t, 5, j->cols),
+                     bias = ARRAY(j->t, 3, 1, j->rows);
     const kiln_array y = ARRAY(j->t, 3, 5, j->rows), product = TEMP(j->t, 3, 5, j->rows);
     kiln_gemv(s, product, 1, A, x, 0);
     kiln_add(s, y, product, bias);
@@ -158,7 +161,8 @@ static void batch_of_layers(const job *j)
 
 static void norm_and_product(const job *j)
 {
-    const kiln_array A = matrix(j), h = ARRAY(wide(j), j->cols), gain = ARRAY(j->t, j->cols), y = ARRAY(wide(j), j->rows);
+    const kiln_array A = matrix(j), h = ARRAY(wide(j), j->cols), gain = ARRAY(j->t, j->cols),
+                     y = ARRAY(wide(j), j->rows);
     const kiln_array squares = TEMP(wide(j), 1), x = TEMP(wide(j), j->cols);
     KILN_MAP_REDUCE(s, squares, KILN_MEAN, KILN_ALL_AXES, "a * a", h);
     KILN_MAP(s, x, "a * rsqrt(b + 1e-5f) * c", h, squares, gain);
@@ -209,7 +213,8 @@ static void softmax_and_its_columns(const job *j)
 static void attention(const job *j)
 {
     const kiln_array K = ARRAY(j->t, 2, 1, j->rows, j->cols), V = ARRAY(j->t, 2, 1, j->rows, j->cols);
-    const kiln_array q = ARRAY(wide(j), 2, 3, j->cols), out = ARRAY(wide(j), 2, 3, j->cols), scaled = TEMP(wide(j), 2, 3, j->cols);
+    const kiln_array q = ARRAY(wide(j), 2, 3, j->cols), out = ARRAY(wide(j), 2, 3, j->cols),
+                     scaled = TEMP(wide(j), 2, 3, j->cols);
     const kiln_array score = TEMP(wide(j), 2, 3, j->rows), top = TEMP(wide(j), 2, 3, 1), sum = TEMP(wide(j), 2, 3, 1);
     kiln_div(s, scaled, q, kiln_int(8));
     kiln_gemv(s, score, 1, K, scaled, 0);
@@ -371,7 +376,8 @@ START_TEST(a_softmax_treats_infinities_and_nan_as_it_does_unfused)
     put(arrays[0], 70, NAN);
     put(arrays[0], 100, 3e38L);
     compare_turns(&j, "special values");
-    ck_assert(got(arrays[1], 5) == 0 && isnan(got(arrays[1], 40)) && isnan(got(arrays[1], 66)) && got(arrays[1], 100) == 1);
+    ck_assert(got(arrays[1], 5) == 0 && isnan(got(arrays[1], 40)) && isnan(got(arrays[1], 66)) &&
+              got(arrays[1], 100) == 1);
 }
 END_TEST
 
@@ -383,7 +389,8 @@ START_TEST(softmaxes_of_every_length_meet_few_kernels)
     OK(kiln_set_launch_options(s, &(kiln_launch_options){.dry_run = 1}));
     for (int64_t length = 1; length <= 4096; length++) {
         OK(kiln_fuse_begin(s));
-        const kiln_array top = kiln_temp(s, KILN_F32, KILN_SHAPE(64, 1)), sum = kiln_temp(s, KILN_F32, KILN_SHAPE(64, 1));
+        const kiln_array top = kiln_temp(s, KILN_F32, KILN_SHAPE(64, 1)),
+                         sum = kiln_temp(s, KILN_F32, KILN_SHAPE(64, 1));
         softmax_of(kiln_row_major((void *)(1L << 40), KILN_F32, 64, length, 0),
                    kiln_row_major((void *)(2L << 40), KILN_F32, 64, length, 0), top, sum);
         OK(kiln_fuse_end(s));

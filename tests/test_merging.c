@@ -67,7 +67,8 @@ static const struct {
     {"rows end in column sums", "N = gemv A K; V = gemv A' N; V = add V K", "1 2 3:4"},
     {"whichever comes first", "V = reduce_sum0 A; R = reduce_max1 A", "1 2:3"},
     {"but only rows in memory", "N = gemv A' K; V = gemv A N", "1:3, 2:3"},
-    {"and the sums are known only at the end", "N = gemv A K; V = gemv A' N; Y = sub A V", "1 2:3, 3:3", "all the rows"},
+    {"and the sums are known only at the end", "N = gemv A K; V = gemv A' N; Y = sub A V", "1 2:3, 3:3",
+     "all the rows"},
     {"and not in a small matrix", "n = gemv a k; v = gemv a' n", "1:3, 2:3", "read twice"},
     {"phases need little work", "T = add A B; Y = copy T~", "1:3, 2:2"},
     {"a call passes a kernel that it has nothing to do with", "t = mul a b; v = add k k; y = add t a", "1 3:3, 2:3"},
@@ -84,7 +85,10 @@ static kiln_array named(const char *word, kiln__held *held, kiln_array *temporar
     const bool is_column = strchr("rsm", letter), is_vector = strchr("kvn", letter);
     const int64_t side = isupper(*word) ? LARGE_SIDE : SIDE;
     kiln_array a = kiln_view((void *)((uintptr_t)letter << 30), KILN_F32, is_vector && word[1] != '^' ? 1 : 2,
-                             (const int64_t[]){word[1] == '1' ? 1 : side, is_column ? 1 : word[1] == '4' ? 4 : side}, NULL);
+                             (const int64_t[]){word[1] == '1' ? 1 : side, is_column        ? 1
+                                                                          : word[1] == '4' ? 4
+                                                                                           : side},
+                             NULL);
     const char *temporary = strchr(temporary_names, letter);
     if (temporary) {
         kiln_array *made = &temporaries[temporary - temporary_names];

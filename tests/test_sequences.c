@@ -108,18 +108,19 @@ static operand draw_input(extent of, bool may_broadcast, int latest)
 
 static call draw_call(int latest)
 {
-    static const call_kind kinds[] = {BINARY, BINARY,     BINARY,     BINARY,      COMPARE, SELECT,   CAST,
-                                      FILL,   EXPRESSION, EXPRESSION, TWO_OUTPUTS, TAKE,    REDUCE,   REDUCE,
-                                      REDUCE, MAP_REDUCE, MAP_REDUCE, MAP_REDUCE,  GEMV, GEMV, GEMV, NESTED, COMPRESS, SYNC};
+    static const call_kind kinds[] = {BINARY, BINARY, BINARY,     BINARY,     COMPARE,     SELECT,
+                                      CAST,   FILL,   EXPRESSION, EXPRESSION, TWO_OUTPUTS, TAKE,
+                                      REDUCE, REDUCE, REDUCE,     MAP_REDUCE, MAP_REDUCE,  MAP_REDUCE,
+                                      GEMV,   GEMV,   GEMV,       NESTED,     COMPRESS,    SYNC};
     call c = {kinds[random_below(KILN_COUNT_OF(kinds))], (int)random_below(840)};
     const bool is_map = c.kind <= TWO_OUTPUTS, reduces = c.kind == REDUCE || c.kind == MAP_REDUCE;
     const extent before = latest >= 0 ? buffers[latest].of : WHOLE;
-    c.of = is_map            ? (random_below(4) ? before : WHOLE)
+    c.of = is_map                               ? (random_below(4) ? before : WHOLE)
            : c.kind == GEMV || c.kind == NESTED ? (c.choice % 3 ? ROWS : COLUMNS)
-           : !reduces        ? WHOLE
-           : before != WHOLE ? before
-           : random_below(2) ? ROWS
-                             : COLUMNS;
+           : !reduces                           ? WHOLE
+           : before != WHOLE                    ? before
+           : random_below(2)                    ? ROWS
+                                                : COLUMNS;
     c.is_flat = is_map && random_below(8) == 0;
     for (int i = 0; i < 2; i++) c.out[i] = draw_output(c.of);
     for (int i = 0; i < 3; i++) c.in[i] = draw_input(is_map ? c.of : WHOLE, i > 0 && !c.is_flat, latest);
@@ -161,7 +162,8 @@ static kiln_status nest(const call *c, kiln_array out, kiln_array a)
 {
     const kiln_array sums = kiln_reshape(terms, KILN_SHAPE(rows, cols));
     const kiln_array line = kiln_slice(kiln_at(factors, 0, 0), 0, 0, 1 + c->choice % 8, 1);
-    KILN_TRY(KILN_MAP_REDUCE(s, sums, KILN_SUM, KILN_AXIS(2), "a > b ? 3 : 1", kiln_reshape(a, KILN_SHAPE(rows, cols, 1)), line));
+    KILN_TRY(KILN_MAP_REDUCE(s, sums, KILN_SUM, KILN_AXIS(2), "a > b ? 3 : 1",
+                             kiln_reshape(a, KILN_SHAPE(rows, cols, 1)), line));
     return kiln_reduce(s, out, c->choice / 8 % 2 ? KILN_ARGMIN : KILN_MAX, sums, KILN_AXIS(c->of == ROWS));
 }
 

@@ -13,7 +13,8 @@ enum {
 bool kiln__may_suit_boxes(const kiln__program *program, const kiln__planner *planner)
 {
     return kiln__layout_elements(&program->layout) > planner->device.l2_bytes / 64 &&
-           program->layout.rank <= KILN_MAX_AXES && !program->before && !planner->general && !planner->width && !planner->block;
+           program->layout.rank <= KILN_MAX_AXES && !program->before && !planner->general && !planner->width &&
+           !planner->block;
 }
 
 bool kiln__begin_box(kiln__box *box, kiln__layout *layout)

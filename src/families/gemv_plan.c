@@ -32,7 +32,8 @@ typedef struct {
 static work take_matrix(kiln__layout *layout, const kiln__device *device)
 {
     const kiln__operand *operand = layout->operand;
-    work w = {.batch = layout, .rows = layout->extent[1],
+    work w = {.batch = layout,
+              .rows = layout->extent[1],
               .cols = layout->extent[0],
               .row_stride = operand[GEMV_A].view.stride[1],
               .col_stride = operand[GEMV_A].view.stride[0],
@@ -209,7 +210,8 @@ static kiln__layout *take_product(kiln__plan *plan, kiln__layout *product)
     product->count = 3, product->outputs = 1;
     product->operand[GEMV_A] = layout->operand[value[GEMV_A]];
     product->operand[GEMV_X] = layout->operand[value[GEMV_X]];
-    product->operand[GEMV_Y] = (kiln__operand){.dtype = kiln__value_type(&plan->program, value[GEMV_Y]), .access = ACCESS_INDEX};
+    product->operand[GEMV_Y] =
+        (kiln__operand){.dtype = kiln__value_type(&plan->program, value[GEMV_Y]), .access = ACCESS_INDEX};
     const int has_cols = layout->reduced[0];
     for (int64_t k = has_cols, stride = 1; k < layout->rank; stride *= layout->extent[k++])
         product->operand[GEMV_Y].view.stride[k] = stride;
@@ -233,8 +235,7 @@ bool kiln__plan_gemv(kiln__plan *plan)
     kiln__sum_split *split = &plan->split;
     kiln__layout product;
     work w = take_matrix(plan->program.is_fused ? take_product(plan, &product) : &plan->program.layout, device);
-    kiln__plan_settings settings =
-        kiln__settings_for(plan, w.rows_are_inner ? "kiln.gemv_n" : "kiln.gemv_t", w.bytes);
+    kiln__plan_settings settings = kiln__settings_for(plan, w.rows_are_inner ? "kiln.gemv_n" : "kiln.gemv_t", w.bytes);
     if (plan->program.before) {
         settings.block = KILN_PHASE_BLOCK;
         plan->shared_bytes = KILN_SHARED_X_START + (int)w.cols * w.x_bytes;
@@ -243,7 +244,8 @@ bool kiln__plan_gemv(kiln__plan *plan)
     plan->args.gemv.scalars = (kiln__gemv_args){w.packs, w.cols / w.along, plan->program.alpha, plan->program.beta, 1};
 
     v->gemv.rows = 1;
-    *split = (kiln__sum_split){.steps = plan->args.gemv.scalars.steps, .splits = 1, .waves = plan->program.before != NULL};
+    *split =
+        (kiln__sum_split){.steps = plan->args.gemv.scalars.steps, .splits = 1, .waves = plan->program.before != NULL};
     const int fill = (w.rows_are_inner ? shape_for_columns : shape_for_rows)(&w, v, split);
     if (plan->planner.general) v->gemv.rows = 1;
     if (settings.block) resize_block(split, (int)floor_pow2(settings.block));

@@ -86,7 +86,8 @@ static bool gathers_columns(const kiln__plan *plan)
     const kiln__operand *out = layout->operand, *indices = out + 1;
     return !plan->planner.general && !plan->planner.width && !plan->program.is_fused && gathers(&plan->program) &&
            layout->rank > 1 && indices->view.stride[1] == 0 && layout->extent[1] >= COLUMN_PACK &&
-           out->dtype != KILN_BIT && kiln__dtype_bytes(out->dtype) <= 2 && layout->extent[0] * kiln__dtype_bytes(out->dtype) <= COLUMN_ROW_BYTES;
+           out->dtype != KILN_BIT && kiln__dtype_bytes(out->dtype) <= 2 &&
+           layout->extent[0] * kiln__dtype_bytes(out->dtype) <= COLUMN_ROW_BYTES;
 }
 
 /* A pack goes down a column, so that its elements share the work on their index. */

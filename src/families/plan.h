@@ -24,9 +24,9 @@ typedef struct {
         uint8_t packs, steps, lane_bits, depth_bits; /* the size, unless `packs` is 0 */
     } gemv;
     struct {
-        uint8_t count; /* that a thread has at once */
+        uint8_t count;          /* that a thread has at once */
         uint8_t lanes, threads; /* of a group; 0 threads for more than a warp */
-        bool loops;    /* they are too long to stay in registers */
+        bool loops;             /* they are too long to stay in registers */
     } rows;
     uint8_t sharing; /* a kiln__sharing */
 } kiln__variant;

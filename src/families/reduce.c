@@ -154,7 +154,8 @@ static bool is_light(const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
     const bool large_state = state_bytes(plan) > (v->columns ? 8 : 16);
-    return plan->program.layout.count <= 4 && v->rank + v->kept_rank == 2 && v->unroll * v->width <= 16 && !large_state && !plan->program.layout.short_extent;
+    return plan->program.layout.count <= 4 && v->rank + v->kept_rank == 2 && v->unroll * v->width <= 16 &&
+           !large_state && !plan->program.layout.short_extent;
 }
 
 static void write_source(kiln__text *out, const char *name, const kiln__plan *plan)

@@ -1,13 +1,13 @@
 /* Work on whole rows (kernels_src/rows.cu). */
 #include "families/rows.h"
 
+#include "base/integers.h"
 #include "families/rows_plan.h"
 #include "program/kernel_name.h"
 #include "program/row_source.h"
 #include "program/steps_source.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
-#include "base/integers.h"
 
 #include <stdio.h>
 
@@ -19,7 +19,8 @@ static void write_name(kiln__text *name, const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
     kiln__name_work(name, &plan->program);
-    kiln__text_format(name, "_rows%d_l%dt%d%s", v->rows.count, v->rows.lanes, v->rows.threads, v->rows.loops ? "_long" : "");
+    kiln__text_format(name, "_rows%d_l%dt%d%s", v->rows.count, v->rows.lanes, v->rows.threads,
+                      v->rows.loops ? "_long" : "");
     kiln__name_variant(name, plan);
 }
 
@@ -32,16 +33,17 @@ static void write_definitions(kiln__text *out, const kiln__plan *plan)
 /* `scope` comes before the types of its operands, and `mark` before each name. */
 static void write_parameters(kiln__text *out, const kiln__plan *plan, const char *scope, const char *mark)
 {
-    kiln__text_format(out, "const kiln__rows_args %sargs, const Axes<%d> %sreduced, const Axes<%d> %skept", mark, plan->variant.rank, mark,
-                      plan->variant.kept_rank, mark);
-    for (int i = 0; i < plan->program.layout.count; i++) kiln__text_format(out, ", const %sX%d %sx%d", scope, i, mark, i);
+    kiln__text_format(out, "const kiln__rows_args %sargs, const Axes<%d> %sreduced, const Axes<%d> %skept", mark,
+                      plan->variant.rank, mark, plan->variant.kept_rank, mark);
+    for (int i = 0; i < plan->program.layout.count; i++)
+        kiln__text_format(out, ", const %sX%d %sx%d", scope, i, mark, i);
 }
 
 static void write_call(kiln__text *out, const kiln__plan *plan)
 {
     const kiln__variant *v = &plan->variant;
-    kiln__text_format(out, "    rows<Row, RowSplit<%d, %d>, %d, %d, %d, %s>(args, reduced, kept, ", v->rows.lanes, v->rows.threads, v->width, v->unroll, v->rows.count,
-                      v->rows.loops ? "true" : "false");
+    kiln__text_format(out, "    rows<Row, RowSplit<%d, %d>, %d, %d, %d, %s>(args, reduced, kept, ", v->rows.lanes,
+                      v->rows.threads, v->width, v->unroll, v->rows.count, v->rows.loops ? "true" : "false");
     kiln__write_row_operands(out, &plan->program);
     kiln__text_format(out, ");\n}\n");
 }
@@ -96,7 +98,8 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     kiln__begin_source(out, "rows.cu", &plan->program);
     kiln__write_phases(out, plan);
     write_definitions(out, plan);
-    kiln__text_format(out, "extern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n    ", plan->variant.warps * KILN_WARP, name);
+    kiln__text_format(out, "extern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n    ",
+                      plan->variant.warps * KILN_WARP, name);
     write_parameters(out, plan, "", "");
     kiln__write_phase_parameters(out, plan);
     kiln__text_format(out, ")\n{\n");
@@ -132,7 +135,8 @@ static kiln_status get_column_memory(kiln_stream *s, kiln__plan *plan)
 {
     const kiln__program *program = &plan->program;
     kiln__rows_args *args = &plan->args.rows;
-    const int64_t row_bytes = kiln__row_length(&program->layout) * kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN));
+    const int64_t row_bytes =
+        kiln__row_length(&program->layout) * kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN));
     kiln__scratch scratch;
     KILN_TRY(kiln__get_scratch(s, &scratch));
     args->tickets = (unsigned *)(uintptr_t)scratch.tickets;
@@ -145,11 +149,13 @@ static unsigned choose_grid(const kiln_stream *s, kiln__plan *plan, bool sums_co
     kiln__rows_args *args = &plan->args.rows;
     const int64_t wave = kiln__wave(s->kernel, plan->block, (size_t)plan->shared_bytes);
     const int64_t tiles = ceil_div(plan->kept_axes.count, args->apart);
-    args->workers = (int)kiln__bounded_grid(sums_columns ? min64(wave, ceil_div(tiles, LEAST_TURNS)) : tiles, wave, s->options.waves);
+    args->workers = (int)kiln__bounded_grid(sums_columns ? min64(wave, ceil_div(tiles, LEAST_TURNS)) : tiles, wave,
+                                            s->options.waves);
     args->hop = args->workers * args->apart;
     args->early_blocks = (int)wave;
     args->ahead = tiles > wave ? min64(args->ahead, wave * args->apart) : 0;
-    return (unsigned)(args->workers + (sums_columns ? ceil_div(kiln__row_length(&plan->program.layout), KILN_WARP) : 0));
+    return (unsigned)(args->workers +
+                      (sums_columns ? ceil_div(kiln__row_length(&plan->program.layout), KILN_WARP) : 0));
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)
@@ -159,8 +165,10 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     if (sums_columns && !s->options.dry_run) KILN_TRY(get_column_memory(s, plan));
     void *arguments[3 + KILN_LAYOUT_OPERANDS + KILN_PHASE_ARGUMENTS];
     const int shared_bytes = kiln__list_phase_arguments(plan, list_arguments(plan, arguments));
-    const kiln__launch_shape shape = {{blocks, 1, 1}, {(unsigned)plan->block, 1, 1},
-                                      (unsigned)max64(shared_bytes, plan->shared_bytes), plan->variant.width};
+    const kiln__launch_shape shape = {{blocks, 1, 1},
+                                      {(unsigned)plan->block, 1, 1},
+                                      (unsigned)max64(shared_bytes, plan->shared_bytes),
+                                      plan->variant.width};
     return kiln__launch(s, &shape, arguments);
 }
 

@@ -7,17 +7,17 @@ enum {
     USUAL_BYTES = 64, /* of a row, in one thread (bench: softmax, layernorm) */
     USUAL_ELEMENTS = 16,
     HELD_BYTES = 2 * USUAL_BYTES, /* half of a thread's 64 registers */
-    FILL = 1024,      /* the threads that an SM then holds */
+    FILL = 1024,                  /* the threads that an SM then holds */
 };
 
 /* What the choices below go by. */
 typedef struct {
-    int64_t rows;          /* of the whole grid; or of one block, in a phase */
-    int64_t packs;         /* in a row */
-    int64_t threads;       /* that it takes to keep the GPU busy; or that one block has, in a phase */
+    int64_t rows;                /* of the whole grid; or of one block, in a phase */
+    int64_t packs;               /* in a row */
+    int64_t threads;             /* that it takes to keep the GPU busy; or that one block has, in a phase */
     int own_bytes, common_bytes; /* that a thread loads for a pack: of what differs among the rows, and of the rest */
-    int row_bytes;         /* of a row's own values */
-    int column_bytes;      /* of the sums of a pack's columns */
+    int row_bytes;               /* of a row's own values */
+    int column_bytes;            /* of the sums of a pack's columns */
     int lanes, members;
 } work;
 
@@ -26,7 +26,8 @@ bool kiln__may_suit_rows(const kiln__program *program, const kiln__planner *plan
     const kiln__layout *layout = &program->layout;
     if (program->work == WORK_ROWS) return true;
     return program->is_fused && layout->operand[layout->outputs - 1].place == AT_RESULT &&
-           kiln__layout_results(layout) >= 2 * (int64_t)planner->device.sm_count && kiln__row_length(layout) <= INT32_MAX / 2 &&
+           kiln__layout_results(layout) >= 2 * (int64_t)planner->device.sm_count &&
+           kiln__row_length(layout) <= INT32_MAX / 2 &&
            (layout->short_extent || kiln__layout_bytes(layout) < kiln__layout_elements(layout) / 4);
 }
 
@@ -47,11 +48,15 @@ static void place_inputs(kiln__layout *layout)
 static kiln__packing choose_packing(kiln__layout *layout, int most)
 {
     const int anchor = kiln__heaviest_operand(layout);
-    int width = anchor < 0 ? 1 : (int)min64(kiln__widest(layout, most), KILN_ACCESS_BYTES / kiln__dtype_bytes(layout->operand[anchor].dtype));
+    int width = anchor < 0 ? 1
+                           : (int)min64(kiln__widest(layout, most),
+                                        KILN_ACCESS_BYTES / kiln__dtype_bytes(layout->operand[anchor].dtype));
     for (int i = 0; i < layout->count; i++)
-        if (layout->operand[i].access == ACCESS_INDEX && layout->operand[i].view.stride[0] < 0) width = 1; /* positions must rise */
-    while (width > 1 && (layout->extent[0] % width != 0 ||
-                         !kiln__rows_are_aligned(layout, anchor, width * kiln__dtype_bytes(layout->operand[anchor].dtype))))
+        if (layout->operand[i].access == ACCESS_INDEX && layout->operand[i].view.stride[0] < 0)
+            width = 1; /* positions must rise */
+    while (width > 1 &&
+           (layout->extent[0] % width != 0 ||
+            !kiln__rows_are_aligned(layout, anchor, width * kiln__dtype_bytes(layout->operand[anchor].dtype))))
         width /= 2;
     const kiln__packing packing = kiln__choose_access(layout, anchor, width, 0);
     for (int i = 0; i < layout->count; i++)
@@ -87,8 +92,13 @@ static work measure(const kiln__plan *plan)
     for (int i = layout->outputs; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
         const bool is_pack = operand->place == AT_ELEMENT && operand->access != ACCESS_REPEATED;
-        const int elements = kiln__is_short(operand) ? layout->short_extent : !kiln__in_memory(operand) ? 0 : is_pack ? plan->variant.width : 1;
-        *(operand->place != AT_ELEMENT ? &w.row_bytes : operand->is_in_every_row ? &w.common_bytes : &w.own_bytes) +=
+        const int elements = kiln__is_short(operand)     ? layout->short_extent
+                             : !kiln__in_memory(operand) ? 0
+                             : is_pack                   ? plan->variant.width
+                                                         : 1;
+        *(operand->place != AT_ELEMENT ? &w.row_bytes
+          : operand->is_in_every_row   ? &w.common_bytes
+                                       : &w.own_bytes) +=
             (int)round_up((int64_t)elements * kiln__dtype_bytes(operand->dtype), sizeof(float));
     }
     return w;
@@ -100,7 +110,8 @@ static void shape_for_arithmetic(work *w, kiln__variant *v)
 {
     v->rows.loops = true;
     v->rows.count = 4 * w->row_bytes <= 2 * HELD_BYTES && w->rows * KILN_DEFAULT_BLOCK >= 2 * w->threads ? 4 : 2;
-    v->unroll = (uint8_t)min64(floor_pow2(min64(8 / v->rows.count, HELD_BYTES / w->common_bytes)), floor_pow2(w->packs));
+    v->unroll =
+        (uint8_t)min64(floor_pow2(min64(8 / v->rows.count, HELD_BYTES / w->common_bytes)), floor_pow2(w->packs));
     const int64_t to_fill = ceil_pow2(ceil_div(3 * w->threads / 4, ceil_div(w->rows, v->rows.count)));
     w->members = (int)min64(min64(to_fill, KILN_DEFAULT_BLOCK), floor_pow2(w->packs / v->unroll));
 }
@@ -110,8 +121,11 @@ static void shape_for_memory(work *w, kiln__variant *v, int most_members, bool o
 {
     /* Each pack has an address to keep, which costs more if it is strided. */
     const int64_t packs = v->width == 1 ? 8 : min64(4, USUAL_ELEMENTS / v->width);
-    const int64_t room = min64(w->lanes > 1 ? packs : 2 * packs, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
-    int64_t usual = min64(min64(room, packs), floor_pow2(USUAL_BYTES / max64(max64(w->own_bytes, (w->own_bytes + w->common_bytes) / 2), 1)));
+    const int64_t room =
+        min64(w->lanes > 1 ? packs : 2 * packs, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
+    int64_t usual =
+        min64(min64(room, packs),
+              floor_pow2(USUAL_BYTES / max64(max64(w->own_bytes, (w->own_bytes + w->common_bytes) / 2), 1)));
     /* Few rows leave registers to spare, and each warp repeats the steps on a row's results (bench: cg-step). */
     if (2 * w->rows * KILN_DEFAULT_BLOCK <= w->threads && w->packs <= 2 * room * KILN_PHASE_BLOCK && !w->column_bytes)
         usual = min64(packs, 2 * room);
@@ -121,12 +135,12 @@ static void shape_for_memory(work *w, kiln__variant *v, int most_members, bool o
     while (each > 1 && 2 * w->rows * ceil_div(w->packs, each) <= w->threads &&
            2 * ceil_div(w->packs, each) <= min64(most_members, KILN_DEFAULT_BLOCK))
         each /= 2;
-    while (ceil_div(w->packs, each) > most_members && (w->column_bytes || each < room))
-        each *= 2;
+    while (ceil_div(w->packs, each) > most_members && (w->column_bytes || each < room)) each *= 2;
     const int64_t members = ceil_div(w->packs, each);
     v->rows.loops = members > most_members;
     v->unroll = (uint8_t)(v->rows.loops ? usual : each);
-    w->members = (int)min64(most_members, only_powers || members <= 2 * KILN_WARP ? ceil_pow2(members) : round_up(members, KILN_WARP));
+    w->members = (int)min64(most_members, only_powers || members <= 2 * KILN_WARP ? ceil_pow2(members)
+                                                                                  : round_up(members, KILN_WARP));
 }
 
 static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
@@ -136,11 +150,13 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
     int most_threads = is_phase ? KILN_PHASE_BLOCK : lie_across ? KILN_DEFAULT_BLOCK : KILN_MAX_BLOCK;
     v->rows.count = 1;
     if (lie_across && !w->column_bytes) {
-        const int64_t cells = KILN_SHARED_X_START / 2 / (most_threads / KILN_WARP) / max64(kiln__round_bytes(&plan->program), 1);
+        const int64_t cells =
+            KILN_SHARED_X_START / 2 / (most_threads / KILN_WARP) / max64(kiln__round_bytes(&plan->program), 1);
         w->lanes = (int)min64(min64(KILN_WARP, floor_pow2(cells)), ceil_pow2(w->rows));
     }
     /* A phase takes all its rows at once, since each turn waits for memory and at a barrier. */
-    if (is_phase && w->lanes > 1) most_threads = (int)max64(w->lanes, most_threads / ceil_pow2(ceil_div(w->rows, w->lanes)));
+    if (is_phase && w->lanes > 1)
+        most_threads = (int)max64(w->lanes, most_threads / ceil_pow2(ceil_div(w->rows, w->lanes)));
     const bool is_arithmetic = plan->program.work != WORK_ROWS && w->own_bytes == 0 && w->common_bytes > 0;
     if (is_arithmetic)
         shape_for_arithmetic(w, v);
@@ -150,25 +166,28 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
     const int group = w->lanes * w->members;
     v->rows.lanes = (uint8_t)w->lanes;
     v->rows.threads = (uint8_t)(group > KILN_WARP ? 0 : group);
-    const int least_block = is_phase || w->column_bytes ? KILN_PHASE_BLOCK : KILN_DEFAULT_BLOCK / (is_arithmetic ? 2 : 1);
+    const int least_block =
+        is_phase || w->column_bytes ? KILN_PHASE_BLOCK : KILN_DEFAULT_BLOCK / (is_arithmetic ? 2 : 1);
     plan->block = group == floor_pow2(group) ? (int)max64(group, least_block) : group;
     if (is_phase && !is_arithmetic && !v->rows.loops) {
         const int64_t room = floor_pow2(2 * HELD_BYTES / (v->unroll * w->own_bytes + w->row_bytes + USUAL_BYTES / 4));
         v->rows.count = (uint8_t)min64(min64(4, room), ceil_pow2(ceil_div(w->rows, plan->block / w->members)));
     }
     /* A smaller bound gives the kernel more registers. */
-    const int bytes = v->unroll * (v->rows.count * w->own_bytes + w->common_bytes + w->column_bytes) + v->rows.count * w->row_bytes;
+    const int bytes =
+        v->unroll * (v->rows.count * w->own_bytes + w->common_bytes + w->column_bytes) + v->rows.count * w->row_bytes;
     bool is_heavy = is_phase || is_arithmetic || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
     v->warps = (is_heavy ? KILN_PHASE_BLOCK : KILN_MAX_BLOCK) / KILN_WARP;
 }
 
-/* While a block reduces, it loads nothing. So the rows for whoever comes next are on their way, if the L2 will keep them
- * (bench: layernorm, softmax-long). This is how many blocks' rows. */
+/* While a block reduces, it loads nothing. So the rows for whoever comes next are on their way, if the L2 will keep
+ * them (bench: layernorm, softmax-long). This is how many blocks' rows. */
 static int64_t blocks_ahead(const kiln__plan *plan, const work *w)
 {
     const kiln__device *device = &plan->planner.device;
     const int64_t fitting = device->l2_bytes / 4 / max64((int64_t)plan->block * plan->variant.unroll * w->own_bytes, 1);
-    if (plan->program.blocks || plan->variant.rows.loops || w->members < KILN_WARP || fitting < device->sm_count) return 0;
+    if (plan->program.blocks || plan->variant.rows.loops || w->members < KILN_WARP || fitting < device->sm_count)
+        return 0;
     return max64(fitting / 3, device->sm_count);
 }
 
@@ -187,8 +206,13 @@ bool kiln__plan_rows(kiln__plan *plan)
     const int row_bytes = group > KILN_WARP ? plan->block / KILN_WARP * w.lanes * kiln__round_bytes(program) : 0;
     const int column_bytes = plan->block * kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN));
     kiln__rows_args *args = &plan->args.rows;
-    *args = (kiln__rows_args){.apart = at_once, .ahead = blocks_ahead(plan, &w) * at_once, .span = INT64_MAX / 2, .slots = slots, .group_threads = group,
-                              .group_bits = ceil_log2(group), .buffer_bytes = (int)max64(row_bytes, column_bytes)};
+    *args = (kiln__rows_args){.apart = at_once,
+                              .ahead = blocks_ahead(plan, &w) * at_once,
+                              .span = INT64_MAX / 2,
+                              .slots = slots,
+                              .group_threads = group,
+                              .group_bits = ceil_log2(group),
+                              .buffer_bytes = (int)max64(row_bytes, column_bytes)};
     plan->shared_bytes = 2 * args->buffer_bytes;
     if (program->blocks) args->apart = program->blocks > 1 ? w.rows : 0, args->hop = at_once, args->span = w.rows;
     if (program->blocks > 1) args->early_blocks = (int)program->blocks;

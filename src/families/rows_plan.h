@@ -5,5 +5,6 @@
 
 /* It takes all WORK_ROWS, and the fused reductions that arithmetic bounds. */
 bool kiln__may_suit_rows(const kiln__program *program, const kiln__planner *planner);
-/* Unless the program is a phase, the launch completes `args.rows`, whose `apart` is the rows that a block takes at once. */
+/* Unless the program is a phase, the launch completes `args.rows`, whose `apart` is the rows that a block takes at
+ * once. */
 bool kiln__plan_rows(kiln__plan *plan);

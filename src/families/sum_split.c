@@ -56,7 +56,8 @@ kiln_status kiln__launch_sums(kiln_stream *s, const kiln__sum_split *split, int 
                               kiln__sum_split_args *args, void **arguments)
 {
     const int64_t wave = kiln__wave(s->kernel, split->block, (size_t)shared_bytes);
-    const unsigned blocks = kiln__bounded_grid(tiles_of(split) * split->splits, wave, s->options.waves ? s->options.waves : split->waves);
+    const unsigned blocks =
+        kiln__bounded_grid(tiles_of(split) * split->splits, wave, s->options.waves ? s->options.waves : split->waves);
     const unsigned splits = (unsigned)min64(split->splits, blocks);
     *args = (kiln__sum_split_args){.tiles = tiles_of(split),
                                    .lane_bits = ceil_log2(split->lanes),

@@ -57,8 +57,8 @@ static kiln__hash hash_plan(const kiln__plan *plan)
     struct {
         uintptr_t family;
         kiln__variant variant;
-        uint8_t rest[sizeof program->step + 2 * (size_t)KILN_LAYOUT_OPERANDS +
-                     KILN_MAX_RESULTS + 1]; /* steps, operands, results, the short axis */
+        uint8_t rest[sizeof program->step + 2 * (size_t)KILN_LAYOUT_OPERANDS + KILN_MAX_RESULTS +
+                     1]; /* steps, operands, results, the short axis */
     } compiled_in;
     compiled_in.family = (uintptr_t)plan->family;
     compiled_in.variant = plan->variant;
@@ -69,7 +69,8 @@ static kiln__hash hash_plan(const kiln__plan *plan)
     }
     for (int i = 0; i < program->layout.count; i++) {
         const kiln__operand *operand = &program->layout.operand[i];
-        *end++ = (uint8_t)(operand->dtype | operand->place << 4 | operand->is_in_every_row << 6 | 0x80); /* unlike a step's first byte */
+        *end++ = (uint8_t)(operand->dtype | operand->place << 4 | operand->is_in_every_row << 6 |
+                           0x80); /* unlike a step's first byte */
         *end++ = (uint8_t)(operand->access + ACCESS_COUNT * operand->stage);
     }
     for (int i = 0; i < program->result_count; i++) *end++ = program->result_type[i];

@@ -122,7 +122,9 @@ static void log_kernel(const kiln__logger *logger, const kiln__group *group)
         const char *why = held == group->first ? group->why : NULL;
         kiln__log(logger, KILN_LOG_LAUNCHES, "call %d (%s) %s%s%s", held->number,
                   kiln__operation_name(held->call.op, held->call.reduction),
-                  held != group->first ? "joins it" : group->phase ? "starts its next phase" : "starts a kernel",
+                  held != group->first ? "joins it"
+                  : group->phase       ? "starts its next phase"
+                                       : "starts a kernel",
                   why ? ": " : "", why ? why : "");
     }
 }

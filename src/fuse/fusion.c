@@ -122,14 +122,16 @@ static void take_operands(kiln__program *program, const kiln__fusion *fusion, ki
         kiln__step_writes(store, number[i], number[i] + 1);
         kiln__step_reads(store, use->value, use->value + 1);
         if (place != AT_ELEMENT)
-            layout->operand[number[i]].view.values = place == AT_RESULT ? kiln__row_length(given) : kiln__layout_results(given);
+            layout->operand[number[i]].view.values =
+                place == AT_RESULT ? kiln__row_length(given) : kiln__layout_results(given);
         layout->outputs++;
     }
 }
 
 void kiln__finish_fusion(kiln__program *program, const kiln__fusion *fusion)
 {
-    static const kiln__place of_outputs[] = {AT_RESULT, AT_COLUMN, AT_ELEMENT}, of_inputs[] = {AT_ELEMENT, AT_RESULT, AT_COLUMN};
+    static const kiln__place of_outputs[] = {AT_RESULT, AT_COLUMN, AT_ELEMENT},
+                             of_inputs[] = {AT_ELEMENT, AT_RESULT, AT_COLUMN};
     uint8_t number[KILN_LAYOUT_OPERANDS] = {0};
     kiln__copy_program(program, &fusion->program);
     program->layout.count = program->layout.outputs = 0;

@@ -22,13 +22,15 @@ static bool have_same_options(const kiln__held_call *a, const kiln__held_call *b
 }
 
 /* The call joins the latest group that it can reach without crossing a conflict. Returns that, or NULL and why. */
-static kiln__group *join(kiln__groups *groups, kiln__held_call *held, const kiln__fusion *next, const kiln__device *device, const char **why)
+static kiln__group *join(kiln__groups *groups, kiln__held_call *held, const kiln__fusion *next,
+                         const kiln__device *device, const char **why)
 {
     for (int k = groups->count - 1, passed = 0; k >= 0 && passed < REACH; k--, passed++) {
         kiln__group *group = &groups->item[k];
         if (!group->first) continue;
         kiln__fusion merged;
-        const char *refusal = have_same_options(group->first, held) ? kiln__merge(&merged, &group->fusion, next, device) : "the launch options differ";
+        const char *refusal = have_same_options(group->first, held) ? kiln__merge(&merged, &group->fusion, next, device)
+                                                                    : "the launch options differ";
         if (!refusal) {
             kiln__copy_fusion(&group->fusion, &merged);
             group->last->call.next = &held->call;
@@ -104,7 +106,9 @@ static void find_phases(kiln__groups *groups, const kiln__device *device, bool a
     for (int k = 0, count = 0; k < groups->count; k++) {
         kiln__group *group = &groups->item[k];
         phase[count] = &group->fusion;
-        if (count && !(allowed && have_same_options(group[-1].first, group->first) && kiln__add_phase(phase, count, device))) count = 0;
+        if (count &&
+            !(allowed && have_same_options(group[-1].first, group->first) && kiln__add_phase(phase, count, device)))
+            count = 0;
         phase[count] = &group->fusion;
         group->phase = count++;
         group->ends_kernel = true;

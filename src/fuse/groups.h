@@ -2,8 +2,8 @@
 #pragma once
 
 #include "families/plan.h"
-#include "fuse/held.h"
 #include "fuse/fusion.h"
+#include "fuse/held.h"
 
 typedef struct {
     kiln__held_call *first, *last; /* linked by their calls' `next`; NULL if they have moved to a later group */
@@ -18,7 +18,8 @@ typedef struct {
 typedef KILN_LIST_OF(kiln__group) kiln__groups;
 
 /* Fills the list, in an order that gives the calls' results. Unless `why_apart` is NULL, each call gets a group. */
-kiln_status kiln__group_calls(kiln__groups *groups, kiln__held *held, const kiln__device *device, const char *why_apart);
+kiln_status kiln__group_calls(kiln__groups *groups, kiln__held *held, const kiln__device *device,
+                              const char *why_apart);
 /* The group's program, still with the temporaries' own addresses. It points at the plan of the phase before. */
 void kiln__program_of_group(kiln__program *program, const kiln__group *group);
 

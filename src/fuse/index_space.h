@@ -6,7 +6,8 @@
 /* Leaves the fewest axes in the same order, and none of one element. */
 void kiln__coarsen(kiln__layout *layout);
 /* Splits the axes of two coarse layouts until they are the same, with each point of `b` at that place of `a`. So for
- * AT_RESULT, b's axes become those that `a` keeps, and `b` is broadcast along the others. False if no splits do that. */
+ * AT_RESULT, b's axes become those that `a` keeps, and `b` is broadcast along the others. False if no splits do that.
+ */
 bool kiln__match_axes(kiln__layout *a, kiln__layout *b, kiln__place place);
 /* Splits an axis if need be, so that the kept ones from some axis on have so many points. Returns that axis, or -1. */
 int kiln__split_leading(kiln__layout *layout, int64_t points);

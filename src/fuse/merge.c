@@ -148,7 +148,9 @@ static void unroll(kiln__fusion *fusion)
             kiln__operand *operand = &layout->operand[i];
             if (operand->view.stride[k] == 0) continue;
             const int64_t stride = operand->view.stride[k];
-            operand->access = stride == 1 && kiln__lines_are_aligned(layout, i, k, KILN_ACCESS_BYTES) ? ACCESS_SHORT_PACKS : ACCESS_SHORT;
+            operand->access = stride == 1 && kiln__lines_are_aligned(layout, i, k, KILN_ACCESS_BYTES)
+                                  ? ACCESS_SHORT_PACKS
+                                  : ACCESS_SHORT;
             operand->view.line_stride = stride;
         }
         if (layout->reduced[k]) layout->extent[k] = 1, layout->reduced[k] = false;
@@ -214,9 +216,11 @@ static bool fits(way how, const kiln__fusion *earlier, const kiln__fusion *next)
     case WITH_AXES_EXCHANGED:
         return elements == kiln__layout_elements(layout) && (can_exchange_axes(next) || can_exchange_axes(earlier));
     case ON_COLUMNS:
-        return !kiln__reduces(next) && elements == kiln__row_length(layout) && kiln__reductions_at(&earlier->program, AT_COLUMN);
+        return !kiln__reduces(next) && elements == kiln__row_length(layout) &&
+               kiln__reductions_at(&earlier->program, AT_COLUMN);
     default:
-        return kiln__reduces(earlier) && elements == kiln__layout_results(layout) && kiln__reduces(next) == (how == NESTED);
+        return kiln__reduces(earlier) && elements == kiln__layout_results(layout) &&
+               kiln__reduces(next) == (how == NESTED);
     }
 }
 
@@ -226,7 +230,8 @@ static const char *merge_in(way how, kiln__fusion *merged, const kiln__fusion *e
     kiln__fusion next;
     kiln__copy_fusion(merged, earlier);
     kiln__copy_fusion(&next, given);
-    if (how == WITH_AXES_EXCHANGED) exchange_axes(can_exchange_axes(given) ? &next.program.layout : &merged->program.layout);
+    if (how == WITH_AXES_EXCHANGED)
+        exchange_axes(can_exchange_axes(given) ? &next.program.layout : &merged->program.layout);
     if (how == NESTED) {
         kiln__coarsen(&merged->program.layout);
         const char *why = kiln__why_not_short(merged);
@@ -235,7 +240,11 @@ static const char *merge_in(way how, kiln__fusion *merged, const kiln__fusion *e
     }
     const bool has_product = earlier->program.work == WORK_PRODUCT || given->program.work == WORK_PRODUCT;
     const need needed = how >= ON_RESULTS ? NEEDS_A_REGISTER : has_product ? NEEDS_AN_ARRAY : NEEDS_NOTHING;
-    return merge_at(merged, &next, how == ON_RESULTS ? AT_RESULT : how == ON_COLUMNS ? AT_COLUMN : AT_ELEMENT, needed, device);
+    return merge_at(merged, &next,
+                    how == ON_RESULTS   ? AT_RESULT
+                    : how == ON_COLUMNS ? AT_COLUMN
+                                        : AT_ELEMENT,
+                    needed, device);
 }
 
 const char *kiln__merge(kiln__fusion *merged, const kiln__fusion *earlier, const kiln__fusion *next,
@@ -250,7 +259,9 @@ const char *kiln__merge(kiln__fusion *merged, const kiln__fusion *earlier, const
         why = merge_in(how, merged, earlier, next, device);
         if (!why) return NULL;
         /* For A' x after A x, the telling reason is that of the way in which both go along A. */
-        if (!reason || (how == WITH_AXES_EXCHANGED && next->program.work == WORK_PRODUCT && merged->program.work == WORK_ROWS)) reason = why;
+        if (!reason ||
+            (how == WITH_AXES_EXCHANGED && next->program.work == WORK_PRODUCT && merged->program.work == WORK_ROWS))
+            reason = why;
     }
     return reason ? reason : SHAPES_DIFFER;
 }

@@ -10,11 +10,12 @@ enum {
     MOST_STATE_BYTES = 48,   /* of the reductions in one pass, since each thread keeps a pack of those in registers */
     FEW_ELEMENTS = 16 << 10, /* so few that a launch costs more than reading them in any order */
     LONGEST_SHORT = 32,
-    MOST_SHORT_BYTES = 512,     /* of the lines that a thread holds */
-    LONGEST_ACROSS = 256,       /* row, where neighbouring rows are neighbours in memory */
-    MOST_ROW_BYTES = 512 << 10, /* that one block moves for a row; or half of that, if other SMs may be idle meanwhile */
-    LONGEST_OF_FEW = 16 << 10,  /* row, in that case */
-    LONGEST_ODD = 32 << 10,     /* row whose elements are loaded one by one */
+    MOST_SHORT_BYTES = 512, /* of the lines that a thread holds */
+    LONGEST_ACROSS = 256,   /* row, where neighbouring rows are neighbours in memory */
+    MOST_ROW_BYTES =
+        512 << 10,             /* that one block moves for a row; or half of that, if other SMs may be idle meanwhile */
+    LONGEST_OF_FEW = 16 << 10, /* row, in that case */
+    LONGEST_ODD = 32 << 10,    /* row whose elements are loaded one by one */
     MOST_SUMMED_BYTES = 128 << 10, /* of a row and its columns' sums, which take half of an SM's registers */
     LEAST_SUMMED_ROWS = 16,        /* for each SM */
 };
@@ -49,11 +50,13 @@ const char *kiln__why_texts_clash(const kiln__fusion *a, const kiln__fusion *b)
             if (!p->expr[i]) continue;
             const char *one = p->expr[i]->text[TEXT_PREAMBLE], *other = q->expr[j]->text[TEXT_PREAMBLE];
             if (one && other && strcmp(one, other) != 0) return "the expressions have different preambles";
-            if (has_directives(p->expr[i]) || has_directives(q->expr[j])) return "an expression has a preprocessor line";
+            if (has_directives(p->expr[i]) || has_directives(q->expr[j]))
+                return "an expression has a preprocessor line";
             if (combines(&p->step[i]) && combines(&q->step[j])) return "both use KILN_COMBINE";
         }
-    return compares_weak_scalars(q) && compares_weak_scalars(p) ? "both compare weak scalars among arrays of several types"
-                                                                : NULL;
+    return compares_weak_scalars(q) && compares_weak_scalars(p)
+               ? "both compare weak scalars among arrays of several types"
+               : NULL;
 }
 
 /* ---- Memory ---- */
@@ -69,7 +72,8 @@ const char *kiln__why_accesses_clash(const kiln__fusion *earlier, const kiln__fu
             const bool is_written = earlier->use[i].is_written, same = kiln__same_elements(a, b, layout->rank);
             if ((same && a->place == b->place) || (b->place == AT_COLUMN && a->place != AT_COLUMN)) continue;
             if (!kiln__uses_conflict(&earlier->use[i], &next->use[j])) continue;
-            if (a->place == AT_COLUMN && is_written && b->place != AT_COLUMN) return "it needs the sums of all the rows";
+            if (a->place == AT_COLUMN && is_written && b->place != AT_COLUMN)
+                return "it needs the sums of all the rows";
             if (!same || a->place == AT_COLUMN || (is_written && a->place == AT_ELEMENT))
                 return "memory that is written is used at other places, or as another type";
             *crosses = true;
@@ -161,8 +165,9 @@ const char *kiln__why_unsuitable(const kiln__fusion *merged, const kiln__device 
     int steps = program->step_count;
     for (int i = 0; i < merged->use_count; i++) steps += merged->use[i].is_written;
     if (steps > KILN_MAX_STEPS) return KILN_TOO_LARGE;
-    if (kiln__reduces(merged) && (kiln__round_bytes(program) > MOST_STATE_BYTES ||
-                                  kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN)) > MOST_STATE_BYTES))
+    if (kiln__reduces(merged) &&
+        (kiln__round_bytes(program) > MOST_STATE_BYTES ||
+         kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN)) > MOST_STATE_BYTES))
         return "one pass would have too many reductions";
     if (!has_one_order(merged)) return "the arrays lie in different orders in memory";
     return program->work == WORK_ROWS ? why_no_rows(merged, device) : NULL;

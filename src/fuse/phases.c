@@ -6,10 +6,10 @@
 
 /* docs/fusion.md gives the measurements behind the first three. */
 enum {
-    MOST_SM_ELEMENTS = 8192, /* of a phase */
+    MOST_SM_ELEMENTS = 8192,     /* of a phase */
     MOST_MAKER_BYTES = 48 << 10, /* that each block of a product moves to make its own x */
     MOST_MAKER_ELEMENTS = 4096,
-    MOST_RANK = 4,               /* these two keep the kernel's parameters within 4,096 bytes */
+    MOST_RANK = 4, /* these two keep the kernel's parameters within 4,096 bytes */
     MOST_OPERANDS = 30,
 };
 
@@ -18,7 +18,8 @@ static bool has_room(kiln__fusion *const *phase, int count)
     int operands = 0, steps = 0;
     for (int k = 0; k <= count; k++) {
         const kiln__program *program = &phase[k]->program;
-        if (phase[k]->alone || program->layout.rank > MOST_RANK || kiln__reductions_at(program, AT_COLUMN)) return false;
+        if (phase[k]->alone || program->layout.rank > MOST_RANK || kiln__reductions_at(program, AT_COLUMN))
+            return false;
         operands += program->layout.count - __builtin_popcount(phase[k]->vacant);
         steps += program->step_count;
     }
@@ -63,7 +64,8 @@ static bool absorb(kiln__fusion *maker, kiln__fusion *product, const kiln__devic
     const int out = only_output(maker), x = product->program.step->value[2];
     if (out < 0 || product->program.work != WORK_PRODUCT) return false;
     const kiln__use *made = &maker->use[out], *read = &product->use[x];
-    if (made->readers != 1 || made->begin != read->begin || made->end != read->end || made->view->dtype != read->view->dtype ||
+    if (made->readers != 1 || made->begin != read->begin || made->end != read->end ||
+        made->view->dtype != read->view->dtype ||
         kiln__element_count(made->view) != kiln__row_length(&product->program.layout))
         return false;
     if (kiln__layout_bytes(layout) > MOST_MAKER_BYTES || work_in(layout) > MOST_MAKER_ELEMENTS) return false;
@@ -100,7 +102,8 @@ static bool find_share(share *found, const kiln__layout *layout, int i, int firs
     const kiln__operand *operand = &layout->operand[i];
     const uintptr_t data = (uintptr_t)operand->view.data;
     *found = (share){data, data + (uintptr_t)kiln__dtype_bytes(operand->dtype), 0};
-    if (kiln__is_short(operand)) widen_share(found, operand->view.line_stride * kiln__dtype_bytes(operand->dtype), layout->short_extent);
+    if (kiln__is_short(operand))
+        widen_share(found, operand->view.line_stride * kiln__dtype_bytes(operand->dtype), layout->short_extent);
     for (int64_t k = 0, blocks = 1; k < layout->rank; k++) {
         const int64_t stride = kiln__byte_stride(operand, (int)k);
         if (k < first_leading || layout->reduced[k]) {
@@ -135,7 +138,8 @@ static bool suit_blocks(kiln__fusion *const *phase, int count, int64_t blocks, c
 {
     if (blocks > 2 * (int64_t)device->sm_count) return false;
     for (int k = 0; k <= count; k++)
-        if (work_in(&phase[k]->program.layout) / blocks * ceil_div(blocks, device->sm_count) > MOST_SM_ELEMENTS) return false;
+        if (work_in(&phase[k]->program.layout) / blocks * ceil_div(blocks, device->sm_count) > MOST_SM_ELEMENTS)
+            return false;
     for (int k = 1; k <= count; k++)
         for (int j = 0; j < k; j++)
             if (!stay_within_blocks(phase[j], phase[k], blocks)) return false;

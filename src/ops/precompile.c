@@ -49,7 +49,8 @@ typedef struct {
     kiln__plan plan;
 } planned_phase;
 
-static kiln_status describe_phases(planned_phase *planned, const kiln__call *call, const kiln__planner *planner, kiln__entry *entry)
+static kiln_status describe_phases(planned_phase *planned, const kiln__call *call, const kiln__planner *planner,
+                                   kiln__entry *entry)
 {
     kiln__fusion *phase[KILN_MAX_PHASES + 1];
     int count = 0;

@@ -71,7 +71,9 @@ static enum kiln__access access_of(const kiln__layout *layout, int i, const kiln
 {
     const kiln__operand *operand = &layout->operand[i];
     const int64_t stride = operand->view.stride[0];
-    if (!kiln__in_memory(operand) || operand->access == ACCESS_TILED || operand->access == ACCESS_SHARED || operand->place != AT_ELEMENT) return operand->access;
+    if (!kiln__in_memory(operand) || operand->access == ACCESS_TILED || operand->access == ACCESS_SHARED ||
+        operand->place != AT_ELEMENT)
+        return operand->access;
     if (operand->dtype == KILN_BIT) return stride == 1 ? ACCESS_BITS : ACCESS_STRIDED;
     if (stride != 1) return stride == 0 && i >= layout->outputs ? ACCESS_REPEATED : ACCESS_STRIDED;
     if (is_aligned(layout, operand, packing)) return ACCESS_ALIGNED;
@@ -134,7 +136,8 @@ int kiln__pack_bytes(const kiln__layout *layout, int width)
         const int bits = operand->access == ACCESS_WORDS ? 32 : kiln__dtypes[operand->dtype].bits;
         const bool repeats = operand->access != ACCESS_LINE &&
                              (!kiln__in_memory(operand) || operand->access == ACCESS_REPEATED || is_reread(layout, i));
-        if (!repeats && operand->place == AT_ELEMENT) *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
+        if (!repeats && operand->place == AT_ELEMENT)
+            *(i < layout->outputs ? &stored : &loaded) += (width * bits + 7) / 8;
     }
     return (int)max64(loaded ? loaded : stored, 1);
 }

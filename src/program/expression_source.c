@@ -85,7 +85,8 @@ static void write_expression(kiln__text *out, const kiln__program *program, int 
 {
     const kiln_expr *expr = program->expr[index];
     kiln__named_input inputs[KILN_LAYOUT_OPERANDS];
-    kiln__text_format(out, "__device__ inline %s kiln_expression_%d(", expr->outputs ? "void" : "auto", kiln__expression_number(program, index));
+    kiln__text_format(out, "__device__ inline %s kiln_expression_%d(", expr->outputs ? "void" : "auto",
+                      kiln__expression_number(program, index));
     const int count = write_parameters(out, program, index, inputs);
     kiln__text_format(out, ") {");
     for (int k = 0; k < count; k++) {

@@ -2,22 +2,23 @@
 
 #include "base/integers.h"
 
-const kiln__access_facts kiln__accesses[ACCESS_COUNT] = {[ACCESS_SCALAR] = {"ACCESS_SCALAR", "s", "Scalar", false},
-                                                         [ACCESS_WEAK] = {"ACCESS_WEAK", "k", "WeakScalar", false},
-                                                         [ACCESS_INDEX] = {"ACCESS_INDEX", "i", "Index", false},
-                                                         [ACCESS_LINE] = {"ACCESS_LINE", "l", "LineInput", false},
-                                                         [ACCESS_REPEATED] = {"ACCESS_REPEATED", "r", NULL, true},
-                                                         [ACCESS_ALIGNED] = {"ACCESS_ALIGNED", "", NULL, true},
-                                                         [ACCESS_SHIFTED] = {"ACCESS_SHIFTED", "h", NULL, true},
-                                                         [ACCESS_STRIDED] = {"ACCESS_STRIDED", "g", NULL, true},
-                                                         [ACCESS_TILED] = {"ACCESS_TILED", "t", NULL, true},
-                                                         [ACCESS_BITS] = {"ACCESS_BITS", "", NULL, true},
-                                                         [ACCESS_WORDS] = {"ACCESS_WORDS", "w", NULL, true},
-                                                         [ACCESS_STREAMED] = {"ACCESS_STREAMED", "o", NULL, true},
-                                                         [ACCESS_STAGED] = {"ACCESS_STAGED", "b", "Staged", true},
-[ACCESS_SHORT] = {"ACCESS_SHORT", "u", "ShortInput", false},
-[ACCESS_SHORT_PACKS] = {"ACCESS_SHORT_PACKS", "v", "ShortInput", false},
-[ACCESS_SHARED] = {"ACCESS_SHARED", "m", NULL, true}};
+const kiln__access_facts kiln__accesses[ACCESS_COUNT] = {
+    [ACCESS_SCALAR] = {"ACCESS_SCALAR", "s", "Scalar", false},
+    [ACCESS_WEAK] = {"ACCESS_WEAK", "k", "WeakScalar", false},
+    [ACCESS_INDEX] = {"ACCESS_INDEX", "i", "Index", false},
+    [ACCESS_LINE] = {"ACCESS_LINE", "l", "LineInput", false},
+    [ACCESS_REPEATED] = {"ACCESS_REPEATED", "r", NULL, true},
+    [ACCESS_ALIGNED] = {"ACCESS_ALIGNED", "", NULL, true},
+    [ACCESS_SHIFTED] = {"ACCESS_SHIFTED", "h", NULL, true},
+    [ACCESS_STRIDED] = {"ACCESS_STRIDED", "g", NULL, true},
+    [ACCESS_TILED] = {"ACCESS_TILED", "t", NULL, true},
+    [ACCESS_BITS] = {"ACCESS_BITS", "", NULL, true},
+    [ACCESS_WORDS] = {"ACCESS_WORDS", "w", NULL, true},
+    [ACCESS_STREAMED] = {"ACCESS_STREAMED", "o", NULL, true},
+    [ACCESS_STAGED] = {"ACCESS_STAGED", "b", "Staged", true},
+    [ACCESS_SHORT] = {"ACCESS_SHORT", "u", "ShortInput", false},
+    [ACCESS_SHORT_PACKS] = {"ACCESS_SHORT_PACKS", "v", "ShortInput", false},
+    [ACCESS_SHARED] = {"ACCESS_SHARED", "m", NULL, true}};
 
 kiln_status kiln__broadcast_shape(kiln_array *whole, const char *name, const kiln_array *a)
 {
@@ -167,7 +168,8 @@ bool kiln__rows_lie_across(const kiln__layout *layout)
     bool across = false;
     for (int i = 0; i < layout->count; i++) {
         const int64_t bytes = kiln__operand_bytes(layout, i);
-        if (layout->operand[i].place != AT_ELEMENT || bytes <= most_bytes || !kiln__varies_along(layout, i, true)) continue;
+        if (layout->operand[i].place != AT_ELEMENT || bytes <= most_bytes || !kiln__varies_along(layout, i, true))
+            continue;
         int64_t least[2] = {INT64_MAX, INT64_MAX}; /* stride, among the kept axes and among the reduced */
         for (int k = 0; k < layout->rank; k++) {
             const int64_t stride = abs64(layout->operand[i].view.stride[k]);

@@ -43,7 +43,7 @@ typedef struct {
     int rank;
     int64_t extent[KILN_KERNEL_AXES];
     bool reduced[KILN_KERNEL_AXES];
-    int short_extent; /* of the short axis, or 0 */
+    int short_extent;   /* of the short axis, or 0 */
     int count, outputs; /* the outputs come first */
     kiln__operand operand[KILN_LAYOUT_OPERANDS];
 } kiln__layout;

@@ -97,9 +97,11 @@ int kiln__column_bytes(const kiln__program *program)
     int bytes = 0;
     for (const kiln__step *step = program->step; step < program->step + program->step_count; step++) {
         if (!kiln__step_reduces(step) || step->place != AT_COLUMN) continue;
-        /* The bound on a state is for f64. In f32 it leaves room for what a sum's additions lose; a product keeps none. */
+        /* The bound on a state is for f64. In f32 it leaves room for what a sum's additions lose; a product keeps none.
+         */
         const int bound = kiln__facts_of_step(step)->state_bytes;
-        bytes += bound * (kiln__value_type(program, step->value[0]) == KILN_F64 ? 2 : 1) / (step->op == OP_GEMV ? 2 : 1);
+        bytes +=
+            bound * (kiln__value_type(program, step->value[0]) == KILN_F64 ? 2 : 1) / (step->op == OP_GEMV ? 2 : 1);
     }
     return bytes;
 }
@@ -107,7 +109,8 @@ int kiln__column_bytes(const kiln__program *program)
 kiln__reduction_facts kiln__reduction_of(const kiln__program *program)
 {
     const kiln__step *first = kiln__main_step(program);
-    kiln__reduction_facts facts = program->is_fused || first->op == OP_REDUCE ? *kiln__facts_of_step(first) : kiln__reductions[KILN_SUM];
+    kiln__reduction_facts facts =
+        program->is_fused || first->op == OP_REDUCE ? *kiln__facts_of_step(first) : kiln__reductions[KILN_SUM];
     facts.takes_words &= program->step_count == 1;
     if (!program->is_fused) return facts;
     facts.state_bytes = kiln__state_bytes(program, kiln__reductions_at(program, AT_RESULT));

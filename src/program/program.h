@@ -20,7 +20,7 @@ typedef struct kiln__call {
     double alpha, beta; /* of a product */
     /* Only between kiln_fuse_begin and kiln_fuse_end */
     const struct kiln__call *next; /* in the same kernel */
-    bool starts_phase;             /* it is the first of another program, which runs after the one before in each block */
+    bool starts_phase;  /* it is the first of another program, which runs after the one before in each block */
     const int *readers; /* for each output, the later inputs that may see it; 0 if it must be stored in any case */
 } kiln__call;
 
@@ -35,7 +35,7 @@ enum { KILN_FIRST_RESULT = KILN_LAYOUT_OPERANDS, KILN_MAX_RESULTS = 64, KILN_MAX
 
 typedef struct {
     uint8_t op, reduction;
-    uint8_t type; /* that the inputs are converted to, or 0 to leave them; for a compression, the type that it keeps */
+    uint8_t type;  /* that the inputs are converted to, or 0 to leave them; for a compression, the type that it keeps */
     uint8_t place; /* the kiln__place of what it writes */
     uint8_t round; /* how many reductions along the rows must end, one after another, before it can start */
     uint8_t outputs, count;
@@ -49,14 +49,14 @@ typedef uint64_t kiln__steps;
  * fused one, each call's steps write results, and the last steps copy some of those to the outputs. There a product
  * reads A, x, alpha, and unless beta is 0, beta and y. A kernel may have several fused programs, as its *phases*. */
 typedef struct kiln__program {
-    const kiln__call *call; /* that it was built from, or the first of several */
+    const kiln__call *call;             /* that it was built from, or the first of several */
     const struct kiln__program *before; /* the phase before it, or NULL */
     bool is_fused;
     kiln__work work;
     int step_count;
-    int main_step;              /* the first that reduces along the rows, or else the last */
-    int result_count;           /* of a fused program */
-    int64_t blocks; /* that share a phase's rows evenly; 1 if each block does all, to make a product's x; or else 0 */
+    int main_step;    /* the first that reduces along the rows, or else the last */
+    int result_count; /* of a fused program */
+    int64_t blocks;   /* that share a phase's rows evenly; 1 if each block does all, to make a product's x; or else 0 */
     double alpha, beta;         /* of a product */
     kiln__compress_args target; /* of a compression, whose outputs lie outside the layout */
     /* Of these, only what is in use is copied. */

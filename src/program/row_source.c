@@ -14,7 +14,8 @@ kiln__steps kiln__last_steps(const kiln__program *program)
 {
     kiln__steps steps = kiln__reductions_at(program, AT_COLUMN);
     for (int i = 0; i < program->step_count; i++)
-        steps |= (kiln__steps)(program->step[i].place == AT_ELEMENT && program->step[i].value[0] < KILN_FIRST_RESULT) << i;
+        steps |= (kiln__steps)(program->step[i].place == AT_ELEMENT && program->step[i].value[0] < KILN_FIRST_RESULT)
+                 << i;
     return steps;
 }
 
@@ -41,7 +42,8 @@ static void write_finish(kiln__text *out, const kiln__program *program, int roun
         const kiln__step *step = &program->step[i];
         steps |= (kiln__steps)(step->place == AT_RESULT && step->round + kiln__step_reduces(step) == round + 1) << i;
     }
-    kiln__text_format(out, "    template <class Results> __device__ void finish(Round<%d>, Results results)\n    {\n", round);
+    kiln__text_format(out, "    template <class Results> __device__ void finish(Round<%d>, Results results)\n    {\n",
+                      round);
     kiln__write_step_list(out, program, steps, false);
     kiln__text_format(out, "    }\n");
 }

@@ -3,8 +3,8 @@
 
 #include "program/program.h"
 
-/* Appends `struct Row`, which holds one row's values and has its steps as functions of each round; `struct RowOperands`,
- * which loads and stores those values; and with column sums, their reducer and epilogue. */
+/* Appends `struct Row`, which holds one row's values and has its steps as functions of each round; `struct
+ * RowOperands`, which loads and stores those values; and with column sums, their reducer and epilogue. */
 void kiln__write_row_steps(kiln__text *out, const kiln__program *program);
 /* Appends the last arguments of `rows`: the operands at the results, at the columns and at the elements. */
 void kiln__write_row_operands(kiln__text *out, const kiln__program *program);

@@ -77,7 +77,8 @@ void kiln__declare_results(kiln__text *out, const kiln__program *program, int in
     const kiln__step *step = &program->step[index];
     for (int i = 0; i < step->outputs && step->value[i] >= KILN_FIRST_RESULT; i++) {
         const kiln_dtype t = kiln__value_type(program, step->value[i]);
-        if (t) kiln__text_format(out, "%sWide<%s> v%d = {};\n", indent, type_name(t), step->value[i] - KILN_FIRST_RESULT);
+        if (t)
+            kiln__text_format(out, "%sWide<%s> v%d = {};\n", indent, type_name(t), step->value[i] - KILN_FIRST_RESULT);
     }
 }
 
@@ -143,8 +144,9 @@ static void write_result(kiln__text *out, const kiln__program *program, kiln__st
 {
     const kiln__step *step = &program->step[index];
     const bool scales = step->op == OP_GEMV;
-    kiln__text_format(out, INDENT "assign_result<%s>(v%d, %sresults", type_name(kiln__value_type(program, step->value[0])),
-                      step->value[0] - KILN_FIRST_RESULT, scales ? "scaled(" : "");
+    kiln__text_format(out, INDENT "assign_result<%s>(v%d, %sresults",
+                      type_name(kiln__value_type(program, step->value[0])), step->value[0] - KILN_FIRST_RESULT,
+                      scales ? "scaled(" : "");
     write_place_in_pairs(out, reductions, index);
     if (scales) kiln__text_format(out, ", "), write_values(out, program, step, 3, step->count);
     kiln__text_format(out, scales ? "));\n" : ");\n");

@@ -13,7 +13,10 @@ void kiln__begin_source(kiln__text *out, const char *template, const kiln__progr
         for (int i = 0; i < phase->step_count; i++) has_text |= phase->expr[i] != NULL;
         for (int i = 0; i < phase->layout.count; i++) has_weak |= phase->layout.operand[i].access == ACCESS_WEAK;
     }
-    kiln__text_format(out, "#include \"%s\"\n%s%s%s", template, program->before ? "#include \"rows.cu\"\n" : program->is_fused ? "#include \"fused.cuh\"\n" : "",
+    kiln__text_format(out, "#include \"%s\"\n%s%s%s", template,
+                      program->before     ? "#include \"rows.cu\"\n"
+                      : program->is_fused ? "#include \"fused.cuh\"\n"
+                                          : "",
                       has_weak ? "#include \"weak.cuh\"\n" : "", has_text ? "#include \"expression.cuh\"\n" : "");
     kiln__write_expressions(out, program);
     kiln__text_format(out, "namespace kiln {\n");
@@ -124,7 +127,8 @@ void kiln__end_kernel(kiln__text *out, const kiln__program *program, int first, 
     for (int i = first; i < layout->count; i++) kiln__text_format(out, ", X%d x%d", i, i);
     kiln__text_format(out, ")\n{\n    %s, %s", call, has_epilogue(program) ? "Epilogue<LastSteps>{{" : "");
     kiln__write_operands(out, layout, AT_RESULT, "x%d", ", ");
-    kiln__text_format(out, "%s%s", has_epilogue(program) ? "}}" : "", layout->operand[0].place == AT_RESULT ? ", " : "");
+    kiln__text_format(out, "%s%s", has_epilogue(program) ? "}}" : "",
+                      layout->operand[0].place == AT_RESULT ? ", " : "");
     kiln__write_operands(out, layout, AT_ELEMENT, "x%d", ", ");
     kiln__text_format(out, ");\n}\n");
 }
