@@ -39,6 +39,15 @@ WORK = {
     "compress": "Keep a > 0, half of 2^26",
     "jacobi": "Mean of 5 shifted views, f64, 4096²",
     "heat": "A step of diffusion on 7 shifted views, 512³",
+    "softmax": "Three calls fused, on rows of 32768 x 1024",
+    "softmax-long": "The same on 4096 x 32768, bf16",
+    "layernorm": "Three calls fused, with gain and bias, bf16, 32768 x 4096",
+    "atax": "A'(A x), row-major, 16384 x 8192",
+    "bicg": "A p and A' r, the same A",
+    "gemver": "A += u v' + p q'; x += b A' y + z; w += a A x; 8192²",
+    "cg-step": "A step of conjugate gradients, f64, 2048², reused",
+    "nearest": "The nearest of 16 centres, for 2^22 points of 16",
+    "nbody": "Three accelerations of 16,384 bodies, reused",
     **{
         f"gemv-{way}-{name}": f"{product}, {shape}"
         for way, product in (("n", "A x"), ("t", "A' x"))
@@ -74,7 +83,7 @@ def figure(us: float) -> str:
 
 
 def headline(cases: results.Results, card: str) -> str:
-    ratios = {case: best_peer(cases[case][0])[1] for case in WORK}
+    ratios = {case: best_peer(cases[case][0])[1] for case in WORK if case in cases}
     wins = sum(ratio > TIE for ratio in ratios.values())
     losses = [f"`{case}` {ratio:.2f}x" for case, ratio in ratios.items() if ratio < 1 / TIE]
     return (
@@ -147,7 +156,7 @@ def main() -> None:
         "sweep": sweep.headline("H100"),
         "kinds": sweep.by_kind(),
         "losses": sweep.losses(),
-        "h200": f"{headline(named_cases('h200'), 'H200')}\n\n{sweep_of('h200').headline('H200')}",
+        "h200": f"{headline(results.read(results.FOLDER / 'h200.csv'), 'H200')}\n\n{sweep_of('h200').headline('H200')}",
     }
     for page in (ROOT / "README.md", ROOT / "docs/performance.md"):
         if not check:

@@ -9,7 +9,7 @@
 enum { MOST_ARRAYS = 16 };
 
 typedef struct job job;
-struct job {
+struct job { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of the table */
     const char *name;
     void (*run)(const job *);
     kiln_dtype t;

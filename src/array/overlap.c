@@ -22,16 +22,6 @@ static void add_steps(step_list *list, const kiln_array *a)
     }
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    while (b) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Whether the steps from `k` on can add up to something in [low, high]. NOLINTNEXTLINE(misc-no-recursion) */
 static bool can_reach(const step_list *list, int k, int64_t low, int64_t high, int *budget)
 {

@@ -35,6 +35,15 @@ static inline int ceil_log2(int64_t a)
     return a <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)a - 1);
 }
 
+static inline int64_t gcd(int64_t a, int64_t b)
+{
+    while (b) {
+        const int64_t rest = a % b;
+        a = b, b = rest;
+    }
+    return a;
+}
+
 /* The greatest power of two that is at most a, or 1. */
 static inline int64_t floor_pow2(int64_t a)
 {

@@ -92,13 +92,10 @@ static work measure(const kiln__plan *plan)
     for (int i = layout->outputs; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
         const bool is_pack = operand->place == AT_ELEMENT && operand->access != ACCESS_REPEATED;
-        const int elements = kiln__is_short(operand)     ? layout->short_extent
-                             : !kiln__in_memory(operand) ? 0
-                             : is_pack                   ? plan->variant.width
-                                                         : 1;
-        *(operand->place != AT_ELEMENT ? &w.row_bytes
-          : operand->is_in_every_row   ? &w.common_bytes
-                                       : &w.own_bytes) +=
+        int elements = is_pack ? plan->variant.width : 1;
+        if (!kiln__in_memory(operand)) elements = kiln__is_short(operand) ? layout->short_extent : 0;
+        int *of_elements = operand->is_in_every_row ? &w.common_bytes : &w.own_bytes;
+        *(operand->place == AT_ELEMENT ? of_elements : &w.row_bytes) +=
             (int)round_up((int64_t)elements * kiln__dtype_bytes(operand->dtype), sizeof(float));
     }
     return w;
@@ -116,19 +113,24 @@ static void shape_for_arithmetic(work *w, kiln__variant *v)
     w->members = (int)min64(min64(to_fill, KILN_DEFAULT_BLOCK), floor_pow2(w->packs / v->unroll));
 }
 
+/* The packs that a thread should hold, and in `*room` those that it can. */
+static int64_t usual_packs(const work *w, int width, int64_t *room)
+{
+    /* Each pack has an address to keep, which costs more if it is strided. */
+    const int64_t packs = width == 1 ? 8 : min64(4, USUAL_ELEMENTS / width);
+    *room = min64(w->lanes > 1 ? packs : 2 * packs, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
+    /* Few rows leave registers to spare, and each warp repeats the steps on a row's results (bench: cg-step). */
+    if (2 * w->rows * KILN_DEFAULT_BLOCK <= w->threads && w->packs <= 2 * *room * KILN_PHASE_BLOCK && !w->column_bytes)
+        return min64(packs, 2 * *room);
+    const int64_t bytes = max64(w->own_bytes, (w->own_bytes + w->common_bytes) / 2);
+    return min64(min64(*room, packs), floor_pow2(USUAL_BYTES / max64(bytes, 1)));
+}
+
 /* The row is held in registers if a block has room for it. */
 static void shape_for_memory(work *w, kiln__variant *v, int most_members, bool only_powers)
 {
-    /* Each pack has an address to keep, which costs more if it is strided. */
-    const int64_t packs = v->width == 1 ? 8 : min64(4, USUAL_ELEMENTS / v->width);
-    const int64_t room =
-        min64(w->lanes > 1 ? packs : 2 * packs, floor_pow2(HELD_BYTES / max64(w->own_bytes + w->column_bytes, 1)));
-    int64_t usual =
-        min64(min64(room, packs),
-              floor_pow2(USUAL_BYTES / max64(max64(w->own_bytes, (w->own_bytes + w->common_bytes) / 2), 1)));
-    /* Few rows leave registers to spare, and each warp repeats the steps on a row's results (bench: cg-step). */
-    if (2 * w->rows * KILN_DEFAULT_BLOCK <= w->threads && w->packs <= 2 * room * KILN_PHASE_BLOCK && !w->column_bytes)
-        usual = min64(packs, 2 * room);
+    int64_t room;
+    const int64_t usual = usual_packs(w, v->width, &room);
     /* Neighbours share even a short row, so that each access fills its sectors. */
     int64_t each = min64(usual, ceil_pow2(ceil_div(w->packs, w->lanes > 1 ? 1 : w->column_bytes ? 8 : 2)));
     /* Few rows wait on latency, so more threads share each. */
@@ -139,8 +141,8 @@ static void shape_for_memory(work *w, kiln__variant *v, int most_members, bool o
     const int64_t members = ceil_div(w->packs, each);
     v->rows.loops = members > most_members;
     v->unroll = (uint8_t)(v->rows.loops ? usual : each);
-    w->members = (int)min64(most_members, only_powers || members <= 2 * KILN_WARP ? ceil_pow2(members)
-                                                                                  : round_up(members, KILN_WARP));
+    const bool in_warps = !only_powers && members / KILN_WARP >= 2;
+    w->members = (int)min64(most_members, in_warps ? round_up(members, KILN_WARP) : ceil_pow2(members));
 }
 
 static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
@@ -176,7 +178,7 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
     /* A smaller bound gives the kernel more registers. */
     const int bytes =
         v->unroll * (v->rows.count * w->own_bytes + w->common_bytes + w->column_bytes) + v->rows.count * w->row_bytes;
-    bool is_heavy = is_phase || is_arithmetic || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
+    const bool is_heavy = is_phase || is_arithmetic || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
     v->warps = (is_heavy ? KILN_PHASE_BLOCK : KILN_MAX_BLOCK) / KILN_WARP;
 }
 

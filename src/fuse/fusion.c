@@ -63,7 +63,7 @@ static void add_scaling(kiln__fusion *fusion)
     const kiln_dtype t = layout->operand[0].dtype == KILN_F64 ? KILN_F64 : KILN_F32;
     const double factors[] = {program->alpha, program->beta};
     const int first = layout->count;
-    for (int i = 0; i <= (program->beta != 0); i++) {
+    for (int i = 0, count = program->beta != 0 ? 2 : 1; i < count; i++) {
         const kiln_array factor = kiln_typed(kiln_scalar(factors[i]), t);
         fusion->use[layout->count] = (kiln__use){0};
         kiln__add_scalar(layout, &factor)->place = AT_RESULT;

@@ -10,12 +10,11 @@ enum {
     MOST_STATE_BYTES = 48,   /* of the reductions in one pass, since each thread keeps a pack of those in registers */
     FEW_ELEMENTS = 16 << 10, /* so few that a launch costs more than reading them in any order */
     LONGEST_SHORT = 32,
-    MOST_SHORT_BYTES = 512, /* of the lines that a thread holds */
-    LONGEST_ACROSS = 256,   /* row, where neighbouring rows are neighbours in memory */
-    MOST_ROW_BYTES =
-        512 << 10,             /* that one block moves for a row; or half of that, if other SMs may be idle meanwhile */
-    LONGEST_OF_FEW = 16 << 10, /* row, in that case */
-    LONGEST_ODD = 32 << 10,    /* row whose elements are loaded one by one */
+    MOST_SHORT_BYTES = 512,        /* of the lines that a thread holds */
+    LONGEST_ACROSS = 256,          /* row, where neighbouring rows are neighbours in memory */
+    MOST_ROW_BYTES = 512 << 10,    /* that one block moves for a row; half of that if SMs may be idle meanwhile */
+    LONGEST_OF_FEW = 16 << 10,     /* row, in that case */
+    LONGEST_ODD = 32 << 10,        /* row whose elements are loaded one by one */
     MOST_SUMMED_BYTES = 128 << 10, /* of a row and its columns' sums, which take half of an SM's registers */
     LEAST_SUMMED_ROWS = 16,        /* for each SM */
 };

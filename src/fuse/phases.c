@@ -146,11 +146,6 @@ static bool suit_blocks(kiln__fusion *const *phase, int count, int64_t blocks, c
     return true;
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    return b ? gcd(b, a % b) : a;
-}
-
 /* The most blocks that leading axes of the last two give; or 1. */
 static int64_t most_blocks(kiln__fusion *const *phase, int count, const kiln__device *device)
 {

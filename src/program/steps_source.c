@@ -8,16 +8,16 @@
 
 void kiln__begin_source(kiln__text *out, const char *template, const kiln__program *program)
 {
+    const char *for_fusion = program->before     ? "#include \"rows.cu\"\n"
+                             : program->is_fused ? "#include \"fused.cuh\"\n"
+                                                 : "";
     bool has_text = false, has_weak = false;
     for (const kiln__program *phase = program; phase; phase = phase->before) {
         for (int i = 0; i < phase->step_count; i++) has_text |= phase->expr[i] != NULL;
         for (int i = 0; i < phase->layout.count; i++) has_weak |= phase->layout.operand[i].access == ACCESS_WEAK;
     }
-    kiln__text_format(out, "#include \"%s\"\n%s%s%s", template,
-                      program->before     ? "#include \"rows.cu\"\n"
-                      : program->is_fused ? "#include \"fused.cuh\"\n"
-                                          : "",
-                      has_weak ? "#include \"weak.cuh\"\n" : "", has_text ? "#include \"expression.cuh\"\n" : "");
+    kiln__text_format(out, "#include \"%s\"\n%s%s%s", template, for_fusion, has_weak ? "#include \"weak.cuh\"\n" : "",
+                      has_text ? "#include \"expression.cuh\"\n" : "");
     kiln__write_expressions(out, program);
     kiln__text_format(out, "namespace kiln {\n");
 }

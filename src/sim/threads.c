@@ -1,5 +1,6 @@
 /* Runs a grid, one block after another. A thread keeps a fiber only while it waits at a barrier or for its warp. The
  * threads that were released last run first, so a warp gets as far ahead of the others as the kernel lets it. */
+#include "base/integers.h"
 #include "sim/fiber.h"
 #include "sim/sim.h"
 
@@ -211,18 +212,13 @@ static void on_signal(int signal)
     sigaction(signal, &programs_handlers[i], NULL); /* another thread's fault, which now happens again */
 }
 
-static uint64_t gcd(uint64_t a, uint64_t b) /* NOLINT(misc-no-recursion) */
-{
-    return b ? gcd(b, a % b) : a;
-}
-
 static void run_blocks(const sim_region *shared, int shared_count)
 {
     const sim_index grid = run.state->grid_size;
     const uint64_t blocks = (uint64_t)grid.x * grid.y * grid.z;
     uint64_t block = sim_config.seed ? sim_random() % blocks : 0,
              step = sim_config.seed ? sim_random() % blocks + 1 : 1;
-    while (gcd(step, blocks) != 1) step++;
+    while (gcd((int64_t)step, (int64_t)blocks) != 1) step++;
     char *fence = shared[shared_count - 1].start + shared[shared_count - 1].bytes, untouched[FENCE_BYTES];
     const size_t room = SIM_SHARED_BYTES - shared[shared_count - 1].bytes,
                  fence_bytes = room < FENCE_BYTES ? room : FENCE_BYTES;
