@@ -246,6 +246,7 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
                 if (split.ahead) prefetch(first + split.ahead + r * split.slots + split.slot(), holder.of...);
             if constexpr (Row::ROUNDS > 0) reduce<0>(holder...);
             if constexpr (Row::HAS_LAST_ROUND) end_rows(sums, holder...);
+            __syncwarp();
 #pragma unroll
             for (int r = 0; r < ROWS; r++)
                 if (exists[r] && split.member() == 0) of_rows.store(row[r], start[r]);

@@ -173,7 +173,7 @@ static void fused_run(void)
 static kiln_status run_products(kiln_stream *stream, kiln_array A, kiln_array y, double *last)
 {
     kiln_fuse_begin(stream);
-    const kiln_array t = kiln_temp(stream, KILN_F32, KILN_SHAPE(8));
+    const kiln_array t = kiln_temp(stream, KILN_F32, KILN_SHAPE(16));
     kiln_gemv(stream, t, 1, A, kiln_at(A, 0, 0), 0);
     kiln_gemv(stream, y, 1, kiln_transposed(A), t, 0);
     KILN_TRY(kiln_fuse_end(stream));
@@ -188,10 +188,10 @@ static void columns_run(void)
     STEP(kiln_open(&(kiln_options){.device = "sim"}, &sim));
     sim->device.sm_count = 1, sim->device.l2_bytes = 64; /* so that this matrix is large */
     kiln_stream *stream = kiln_default_stream(sim);
-    STEP(KILN_MALLOC(stream, 72, &x));
-    const kiln_array A = kiln_row_major(x, KILN_F32, 8, 8, 0);
+    STEP(KILN_MALLOC(stream, 68, &x));
+    const kiln_array A = kiln_row_major(x, KILN_F32, 16, 4, 0);
     STEP(kiln_fill(stream, A, kiln_int(1)));
-    STEP(run_products(stream, A, kiln_vector(x + 64, KILN_F32, 8), &last));
+    STEP(run_products(stream, A, kiln_vector(x + 64, KILN_F32, 4), &last));
     kiln_launch_info launch = {0};
     STEP(kiln_get_last_launch(stream, &launch));
     EXPECT(last == 64 && strstr(launch.kernel, "gemv_gemv"), "it is %g, by %s", last, launch.kernel);

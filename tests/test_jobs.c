@@ -209,6 +209,15 @@ static void softmax_and_its_columns(const job *j)
     kiln_reduce(s, mean, KILN_MEAN, x, KILN_AXIS(0));
 }
 
+/* The tiny GPU has the shared memory to join one of the norms. */
+static void norms_of_columns(const job *j)
+{
+    const kiln_array A = matrix(j), sums = ARRAY(j->t, j->rows), norms = ARRAY(j->t, 2, j->cols);
+    kiln_reduce(s, sums, KILN_SUM, A, KILN_AXIS(1));
+    kiln_reduce(s, kiln_at(norms, 0, 0), KILN_NORM2, A, KILN_AXIS(0));
+    KILN_MAP_REDUCE(s, kiln_at(norms, 0, 1), KILN_NORM2, KILN_AXIS(0), "a + 1", A);
+}
+
 /* Six heads, of which three share each cache. `rows` is its length. */
 static void attention(const job *j)
 {
@@ -269,6 +278,7 @@ static const job jobs[] = {
     {JOB(gemver), KILN_F32, 200, 120, 2, "gemv_"},
     {JOB(gemver), KILN_F64, 150, 150, 2, "gemv_", COLUMN_MAJOR},
     {JOB(softmax_and_its_columns), KILN_F32, 700, 10, 1, "_rows1_", TINY_GPU},
+    {JOB(norms_of_columns), KILN_F32, 40, 2047, 2, "norm2", TINY_GPU},
     {JOB(attention), KILN_BF16, 100, 64, 1, "div_then_gemv_then_reduce_max"},
     {JOB(attention), KILN_F32, 500, 12, 1, "_then_gemv"},
     {JOB(attention), KILN_F32, 500, 64, 4, "gemv_"},
@@ -350,6 +360,7 @@ static void pretend_device(const job *j)
 {
     ctx->device.l2_bytes = j->how & TINY_GPU ? 16 << 10 : KILN_REFERENCE_DEVICE.l2_bytes;
     ctx->device.sm_count = j->how & TINY_GPU ? 2 : KILN_REFERENCE_DEVICE.sm_count;
+    ctx->device.shared_bytes = j->how & TINY_GPU ? 64 << 10 : KILN_REFERENCE_DEVICE.shared_bytes;
 }
 
 START_TEST(a_job_takes_few_kernels_and_gives_the_same)

@@ -1,5 +1,6 @@
 /* Seeded random sequences of calls give the same results fused as they do one by one. SEQUENCES=n sets their number. */
 #include "arrays.h"
+#include "jit/jit.h"
 #include "runtime/context.h"
 
 enum { MATRICES = 7, BUFFERS = MATRICES + 6, MOST_CALLS = 8 };
@@ -262,19 +263,31 @@ static bool check_sequence(int seed)
 
 enum { SEQUENCES_IN_TEST = 8 };
 
+/* A fused kernel that does not compile would otherwise pass unseen, since the calls then run separately. */
+static void note_fallback(void *fell_back, int level, const char *line)
+{
+    if (level == KILN_LOG_COMPILES && strstr(line, "running the calls separately")) *(bool *)fell_back = true;
+}
+
 /* For half of them the context is told of a tiny GPU, so that some go in boxes, or sum columns beside their rows. */
 START_TEST(fused_calls_give_what_they_do_one_by_one)
 {
     const kiln__device device = ctx->device;
+    const kiln__logger logger = ctx->jit->logger;
+    static bool fell_back;
     int merged = 0;
+    ctx->jit->logger = (kiln__logger){KILN_LOG_COMPILES, note_fallback, &fell_back};
     OK(kiln_expr_create(&(kiln_expr_desc){.code = "p = i % 5 + (a > b); q = a < b;", .outputs = "p, q", .index = "i"},
                         &two_outputs));
     for (int seed = _i * SEQUENCES_IN_TEST; seed < (_i + 1) * SEQUENCES_IN_TEST; seed++) {
         ctx->device.l2_bytes = seed % 2 ? 16 << 10 : device.l2_bytes;
         ctx->device.sm_count = seed % 2 ? 2 : device.sm_count;
+        fell_back = false;
         merged += check_sequence(seed);
+        EXPECT(!fell_back, "a fused kernel of sequence %d does not compile", seed);
     }
     ctx->device = device;
+    ctx->jit->logger = logger;
     kiln_expr_destroy(two_outputs);
     ck_assert_int_gt(merged, SEQUENCES_IN_TEST / 2);
 }

@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "fuse/index_space.h"
+#include "runtime/module.h"
 
 #include <string.h>
 
@@ -104,7 +105,7 @@ const char *kiln__why_not_short(const kiln__fusion *fusion)
     const int64_t length = kiln__row_length(layout);
     int64_t axes = 0, bytes = 0;
     for (int k = 0; k < layout->rank; k++) axes += layout->reduced[k];
-    if (fusion->program.work == WORK_ROWS || layout->short_extent || axes > 1 || length > LONGEST_SHORT)
+    if (fusion->program.work == WORK_ROWS || layout->short_extent || axes != 1 || length > LONGEST_SHORT)
         return "it reduces the results of a reduction that is not over one short axis";
     for (int i = 0; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
@@ -136,7 +137,9 @@ static const char *why_no_columns(const kiln__fusion *merged, const kiln__device
     const kiln__layout *layout = &program->layout;
     const int64_t bytes = element_bytes(merged);
     if (kiln__rows_lie_across(layout)) return "the rows lie across memory, so their sums come first";
-    if (kiln__row_length(layout) > MOST_SUMMED_BYTES / (bytes + kiln__column_bytes(program)))
+    const int joining_bytes = 2 * KILN_MAX_BLOCK * kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN));
+    if (kiln__row_length(layout) > MOST_SUMMED_BYTES / (bytes + kiln__column_bytes(program)) ||
+        joining_bytes >= device->shared_bytes)
         return "a row and the sums of its columns do not fit in one block";
     return kiln__layout_elements(layout) < device->l2_bytes / bytes ||
                    kiln__layout_results(layout) < (int64_t)LEAST_SUMMED_ROWS * device->sm_count

@@ -3,14 +3,16 @@
 #include "program/step_text.h"
 #include "program/steps_source.h"
 
-int kiln__count_rounds(const kiln__program *program)
+/* Of reductions along the rows. */
+static int count_rounds(const kiln__program *program)
 {
     int rounds = 0;
     while (kiln__reductions_in_round(program, rounds)) rounds++;
     return rounds;
 }
 
-kiln__steps kiln__last_steps(const kiln__program *program)
+/* The steps that store elements or sum columns, which come after all the rounds. */
+static kiln__steps last_steps(const kiln__program *program)
 {
     kiln__steps steps = kiln__reductions_at(program, AT_COLUMN);
     for (int i = 0; i < program->step_count; i++)
@@ -65,8 +67,8 @@ static void write_row_operands(kiln__text *out, const kiln__layout *layout)
 
 void kiln__write_row_steps(kiln__text *out, const kiln__program *program)
 {
-    const int rounds = kiln__count_rounds(program);
-    const kiln__steps last = kiln__last_steps(program), columns = kiln__reductions_at(program, AT_COLUMN);
+    const int rounds = count_rounds(program);
+    const kiln__steps last = last_steps(program), columns = kiln__reductions_at(program, AT_COLUMN);
     kiln__write_combiner(out, program);
     kiln__text_format(out, "struct Row {\n    static constexpr int ROUNDS = %d;\n", rounds);
     kiln__text_format(out, "    static constexpr bool HAS_LAST_ROUND = %s;\n", last ? "true" : "false");

@@ -8,7 +8,3 @@
 void kiln__write_row_steps(kiln__text *out, const kiln__program *program);
 /* Appends the last arguments of `rows`: the operands at the results, at the columns and at the elements. */
 void kiln__write_row_operands(kiln__text *out, const kiln__program *program);
-/* Of reductions along the rows. */
-int kiln__count_rounds(const kiln__program *program);
-/* The steps that store elements or sum columns, which come after all the rounds. */
-kiln__steps kiln__last_steps(const kiln__program *program);
