@@ -69,10 +69,13 @@ template <class R> constexpr bool ignores_repeats = false;
 template <class V, bool MOST> constexpr bool ignores_repeats<Extreme<V, MOST>> = true;
 template <class State, bool MOST> constexpr bool ignores_repeats<ArgExtreme<State, MOST>> = true;
 
-template <class R, int LANES, int THREADS, class State> __device__ inline State join_in_warp(State mine)
+// The first LANES threads get the results. Those from `used` on have nothing to add.
+template <class R, int LANES, int THREADS, class State>
+__device__ inline State join_in_warp(State mine, u32 used = THREADS)
 {
 #pragma unroll
-    for (int step = THREADS / 2; step >= LANES; step /= 2) mine = R::combine(mine, shuffle_xor(mine, step));
+    for (int step = THREADS / 2; step >= LANES; step /= 2)
+        if (step < used) mine = R::combine(mine, shuffle_xor(mine, step));
     return mine;
 }
 
@@ -102,7 +105,7 @@ template <int LANES, int THREADS> struct RowSplit : kiln__rows_args {
         mine = own < count * CELLS ? cell[own] : R::identity();
 #pragma unroll 1
         for (u32 k = own + hop; CELLS > 1 && k < count * CELLS; k += hop) mine = R::combine(mine, cell[k]);
-        return join_in_warp<R, CELLS, 32>(mine);
+        return join_in_warp<R, CELLS, 32>(mine, count * CELLS);
     }
 
     // The whole block calls this. All the members of a row get the same bits.

@@ -179,7 +179,8 @@ static const struct {
 } sums[] = {{KILN_F16, 4, {1, 6001, 7}, "r1k1_thread"}, {KILN_F16, 1, {15, 1, 3001}, "r1k1_thread"},
             {KILN_F32, 4, {1, 151, 301}, "r1k1_warp"},  {KILN_F32, 2, {401, 30, 3}, "r1k2_thread"},
             {KILN_F32, 5, {3, 3001, 3}, "r2k1_thread"}, {KILN_BF16, 2, {1, 9001, 50}, "r1k1_blocks"},
-            {KILN_U8, 2, {2, 701, 333}, "r1k2_blocks"}, {KILN_I16, 5, {3001, 9, 11}, "r2k1_blocks"}};
+            {KILN_U8, 2, {2, 701, 333}, "r1k2_blocks"}, {KILN_I16, 5, {3001, 9, 11}, "r2k1_blocks"},
+            {KILN_F32, 5, {2001, 9, 4}, "r2k1_blocks"}};
 
 START_TEST(a_reduction_of_an_awkward_shape)
 {

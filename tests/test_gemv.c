@@ -128,6 +128,18 @@ static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
 }
 
 /* A GPU takes every square and 200 rectangles, whose kernels are compiled together first. */
+START_TEST(matrices_that_share_x_are_stacked)
+{
+    for (int gap = 0; gap < 4; gap++) {
+        new_arena();
+        const kiln_array a = kiln_slice(new_dense(KILN_F32, KILN_SHAPE(3, 5 + gap % 2, 135)), 1, 0, 5, 1);
+        const kiln_array y = kiln_slice(new_dense(KILN_F32, KILN_SHAPE(3, 5 + gap / 2)), 1, 0, 5, 1);
+        check_product(y, 2, a, new_dense(KILN_F32, KILN_SHAPE(135)), 1, "a stack");
+        EXPECT(strstr(last_launch().kernel, gap ? "r2" : "r1"), "it ran as %s", last_launch().kernel);
+    }
+}
+END_TEST
+
 START_TEST(sizes_compiled_in_for_large_batches)
 {
     static const int sampled[][2] = {{1, 1}, {3, 3}, {4, 4}, {16, 16}, {5, 36}, {33, 7}, {64, 20}, {8, 128}};
@@ -277,6 +289,7 @@ void add_tests(TCase *tests)
     ADD_TIMES(random_shapes_strides_and_types, on_gpu ? 40 : 20);
     ADD_TIMES(batches_on_several_axes_share_a_or_x, 6);
     ADD(sizes_compiled_in_for_large_batches);
+    ADD(matrices_that_share_x_are_stacked);
     ADD(a_batch_of_65537);
     ADD_TIMES(overrides_keep_results_right, 4);
     ADD(changing_sizes_meet_few_kernels);

@@ -240,7 +240,7 @@ static const job jobs[] = {
     {JOB(softmax), KILN_F64, 37, 1100, 1, "_w2u", TINY_GPU | ONE_WAVE},
     {JOB(softmax), KILN_F32, 9, 1024, 1, "_w1u", OFF_ALIGNMENT},
     {JOB(softmax), KILN_BF16, 3, 32768, 1, "_w8u4", IN_PLACE | TINY_GPU},
-    {JOB(softmax), KILN_F16, 2, 20001, 1, "_long_", IN_PLACE | TINY_GPU},
+    {JOB(softmax), KILN_F16, 2, 40004, 1, "_long_", IN_PLACE | TINY_GPU},
     {JOB(softmax), KILN_F32, 1, 1 << 20, 3, "map_"},
     {JOB(softmax), KILN_F32, 333, 100, 1, "_f32g_", COLUMN_MAJOR},
     {JOB(softmax), KILN_F32, 5, 1000, 1, "_f32g_", COLUMN_MAJOR},

@@ -21,8 +21,10 @@ static bool product_suits_boxes(const kiln__plan *plan, int bytes, bool aligned)
     const kiln__layout *layout = &plan->program.layout;
     const int64_t length = layout->extent[0], cols = kiln__row_length(layout);
     const bool is_batch = layout->rank > 2;
-    if (layout->reduced[0]) return !aligned && (length <= (bytes == 2 ? 512 : 128) || (bytes == 2 && is_batch));
-    if (!aligned) return bytes == 2 ? is_batch || cols < 4 || length <= 128 : is_batch && cols <= 16 && length > 128;
+    const bool has_few_lines = kiln__layout_elements(layout) / length <= 256;
+    if (!aligned && bytes == 2 && (is_batch || has_few_lines)) return true;
+    if (layout->reduced[0]) return !aligned && length <= (bytes == 2 ? 512 : 128);
+    if (!aligned) return bytes == 2 ? length <= 128 : is_batch && cols <= 16 && length > 128;
     /* In gemv.cu, many threads of the last tile would be idle, which matters only for large work (bench:
      * f32-n-100x20000); or each would join eight sums after a few steps. */
     const int64_t packs = length * bytes / KILN_ACCESS_BYTES;
@@ -34,7 +36,9 @@ static bool reduction_suits_boxes(const kiln__plan *plan, int bytes, bool aligne
 {
     const kiln__layout *layout = &plan->program.layout;
     const int64_t row_bytes = layout->extent[0] * bytes;
-    if (layout->reduced[0]) return !aligned && row_bytes < 8192;
+    /* A row of one pack is half of a sector, and in reduce.cu the other half is another block's. */
+    const bool is_scattered = row_bytes == KILN_ACCESS_BYTES && kiln__row_length(layout) > layout->extent[0];
+    if (layout->reduced[0]) return is_scattered || (!aligned && row_bytes < 8192);
     /* Down columns, reduce.cu has a pack of states in each thread, which pays only if they are few and small. */
     return !aligned || bytes < 4 || kiln__reduction_of(&plan->program).state_bytes > 8 || row_bytes < 512 ||
            kiln__row_length(layout) <= 256;

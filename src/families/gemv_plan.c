@@ -28,6 +28,19 @@ typedef struct {
     bool wide;         /* a load has several elements */
 } work;
 
+/* Matrices that follow on from each other and share x are one tall matrix. */
+static void stack_matrices(work *w)
+{
+    const kiln__operand *operand = w->batch->operand;
+    if (w->rows_are_inner || w->batch->rank != 1 || operand[GEMV_X].view.stride[0] != 0 ||
+        operand[GEMV_A].view.stride[0] != w->rows * w->row_stride ||
+        operand[GEMV_Y].view.stride[0] != w->rows * w->y_stride)
+        return;
+    w->rows *= w->batch->extent[0];
+    w->batch->extent[0] = 1;
+    kiln__simplify(w->batch, GEMV_Y);
+}
+
 /* Takes the matrix's two axes out of the layout, and simplifies the batch that is left. */
 static work take_matrix(kiln__layout *layout, const kiln__device *device)
 {
@@ -45,6 +58,7 @@ static work take_matrix(kiln__layout *layout, const kiln__device *device)
     w.rows_are_inner = w.cols <= 1 || (w.rows > 1 && abs64(w.row_stride) <= abs64(w.col_stride));
     kiln__arrange(layout, layout->rank - 2, (const int[]){2, 3, 4, 5, 6, 7, 8});
     kiln__simplify(layout, GEMV_Y);
+    if (w.cols > SMALL_SIDE) stack_matrices(&w);
     w.matrices = kiln__layout_elements(layout);
 
     int64_t count = w.rows * w.cols;

@@ -6,6 +6,7 @@
 
 enum {
     MOST_UNROLL = 4,
+    USUAL_BYTES = 32, /* in flight; more take registers, and so threads (bench: add-broadcast) */
     LONG_GATHER = 4096,
     COLUMN_PACK = 8,
     COLUMN_ROW_BYTES = 512, /* so that the rows of a warp's packs stay in the L1 */
@@ -114,7 +115,7 @@ static void plan_runs(kiln__plan *plan, kiln__plan_settings settings)
     else if (!(kiln__ops[plan->program.step->op].traits & TAKES_WORDS) || !kiln__choose_words(layout, 0, &packing))
         packing = kiln__choose_access(layout, 0, widest(plan), layout->rank);
     /* A gather waits twice: for its index, and then for its element. */
-    const int in_flight = (gathers(&plan->program) ? 2 : 1) * kiln__bytes_in_flight(&planner->device);
+    const int in_flight = gathers(&plan->program) ? 2 * kiln__bytes_in_flight(&planner->device) : USUAL_BYTES;
     const int64_t wanted = settings.unroll
                                ? settings.unroll
                                : min64(MOST_UNROLL, floor_pow2(in_flight / kiln__pack_bytes(layout, packing.width)));

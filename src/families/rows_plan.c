@@ -178,7 +178,7 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
     /* A smaller bound gives the kernel more registers. */
     const int bytes =
         v->unroll * (v->rows.count * w->own_bytes + w->common_bytes + w->column_bytes) + v->rows.count * w->row_bytes;
-    const bool is_heavy = is_phase || is_arithmetic || (bytes > 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
+    const bool is_heavy = is_phase || is_arithmetic || (bytes >= 3 * HELD_BYTES / 2 && plan->block <= KILN_PHASE_BLOCK);
     v->warps = (is_heavy ? KILN_PHASE_BLOCK : KILN_MAX_BLOCK) / KILN_WARP;
 }
 

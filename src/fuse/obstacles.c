@@ -14,8 +14,7 @@ enum {
     MOST_SHORT_BYTES = 512,        /* of the lines that a thread holds */
     LONGEST_ACROSS = 256,          /* row, where neighbouring rows are neighbours in memory */
     MOST_ROW_BYTES = 512 << 10,    /* that one block moves for a row; half of that if SMs may be idle meanwhile */
-    LONGEST_OF_FEW = 16 << 10,     /* row, in that case */
-    LONGEST_ODD = 32 << 10,        /* row whose elements are loaded one by one */
+    LONGEST_AWKWARD = 16 << 10,    /* row, in that case, or if its packs must be narrow */
     MOST_SUMMED_BYTES = 128 << 10, /* of a row and its columns' sums, which take half of an SM's registers */
     LEAST_SUMMED_ROWS = 16,        /* for each SM */
 };
@@ -155,7 +154,7 @@ static const char *why_no_rows(const kiln__fusion *merged, const kiln__device *d
     if (length > LONGEST_ACROSS && kiln__layout_elements(layout) > FEW_ELEMENTS && kiln__rows_lie_across(layout))
         return "it needs a reduction's results for each element, and the rows are long and lie across memory";
     const bool are_few = kiln__layout_results(layout) < device->sm_count;
-    const int64_t longest = are_few ? LONGEST_OF_FEW : length % 2 ? LONGEST_ODD : INT64_MAX;
+    const int64_t longest = are_few || length % 4 ? LONGEST_AWKWARD : INT64_MAX;
     return length > min64(longest, MOST_ROW_BYTES / (are_few ? 2 : 1) / element_bytes(merged))
                ? "it needs a reduction's results for each element, and a row is too long"
                : NULL;
