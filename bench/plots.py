@@ -19,7 +19,7 @@ def cases(leads: dict[str, tuple[str, float]], tie: float, folder: Path) -> None
     for row, (_, (peer, ratio)) in enumerate(ranked):
         axes.text(max(ratio, 1) * 1.03, row, f"{ratio:.2f}x {peer}", va="center", fontsize=8, color=colours[row])
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(0.8, 3 * max(ratios)), ylim=(-0.7, len(ranked) - 0.3))
+    axes.set(xscale="log", xlim=(0.9 * min(ratios), 3 * max(ratios)), ylim=(-0.7, len(ranked) - 0.3))
     axes.set(title="kiln against the best peer, on an H100", xlabel="times as fast (grey: within 2%)")
     ticks = [1, 2, 5, 10, 20, 50]
     axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
