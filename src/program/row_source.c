@@ -58,7 +58,7 @@ static void write_row_operands(kiln__text *out, const kiln__layout *layout)
         kiln__text_format(out, "    __device__ void %s(Row &row, const Position<%d> &pos) const\n    {\n",
                           stores ? "store" : "load", layout->rank);
         for (int i = 0; i < layout->count; i++)
-            if (layout->operand[i].place == AT_RESULT && (i < layout->outputs) == stores)
+            if ((i < layout->outputs) == stores && layout->operand[i].place == AT_RESULT)
                 kiln__text_format(out, "        %s_one(of%d, pos, row.x%d);\n", stores ? "store" : "load", i, i);
         kiln__text_format(out, "    }\n");
     }
