@@ -4,6 +4,7 @@ import argparse
 import csv
 import re
 import statistics
+from collections.abc import Iterable
 from pathlib import Path
 
 import results
@@ -12,6 +13,17 @@ import summary
 ROOT = Path(__file__).parent.parent
 TIE = 1.02
 PEERS = {"cub": "CUB", "cublas": "cuBLAS", "torch": "PyTorch", "compile": "torch.compile", "cupy": "CuPy"}
+JOBS = {
+    "softmax": "Three calls fused, on rows of 32768 x 1024",
+    "softmax-long": "The same on 4096 x 32768, bf16",
+    "layernorm": "Three calls fused, with gain and bias, bf16, 32768 x 4096",
+    "atax": "A'(A x), row-major, 16384 x 8192",
+    "bicg": "A p and A' r, the same A",
+    "gemver": "A += u v' + p q'; x += b A' y + z; w += a A x; 8192²",
+    "cg-step": "A step of conjugate gradients, f64, 2048², reused",
+    "nearest": "The nearest of 16 centres, for 2^22 points of 16",
+    "nbody": "Three accelerations of 16,384 bodies, reused",
+}
 WORK = {
     "mul-large": "a b, 2^28",
     "mul-medium": "a b, 2^20",
@@ -39,15 +51,7 @@ WORK = {
     "compress": "Keep a > 0, half of 2^26",
     "jacobi": "Mean of 5 shifted views, f64, 4096²",
     "heat": "A step of diffusion on 7 shifted views, 512³",
-    "softmax": "Three calls fused, on rows of 32768 x 1024",
-    "softmax-long": "The same on 4096 x 32768, bf16",
-    "layernorm": "Three calls fused, with gain and bias, bf16, 32768 x 4096",
-    "atax": "A'(A x), row-major, 16384 x 8192",
-    "bicg": "A p and A' r, the same A",
-    "gemver": "A += u v' + p q'; x += b A' y + z; w += a A x; 8192²",
-    "cg-step": "A step of conjugate gradients, f64, 2048², reused",
-    "nearest": "The nearest of 16 centres, for 2^22 points of 16",
-    "nbody": "Three accelerations of 16,384 bodies, reused",
+    **JOBS,
     **{
         f"gemv-{way}-{name}": f"{product}, {shape}"
         for way, product in (("n", "A x"), ("t", "A' x"))
@@ -133,9 +137,9 @@ def draw(cases: results.Results) -> None:
     plots.gemv_error(list(csv.DictReader((results.FOLDER / "h100-gemv-error.csv").read_text().splitlines())), folder)
 
 
-def named_cases(card: str) -> results.Results:
+def named_cases(card: str, optional: Iterable[str] = ()) -> results.Results:
     cases = results.read(results.FOLDER / f"{card}.csv")
-    if missing := WORK.keys() - cases.keys():
+    if missing := WORK.keys() - cases.keys() - set(optional):
         raise SystemExit(f"bench/results/{card}.csv lacks {', '.join(sorted(missing))}; run make bench")
     return cases
 
@@ -156,7 +160,7 @@ def main() -> None:
         "sweep": sweep.headline("H100"),
         "kinds": sweep.by_kind(),
         "losses": sweep.losses(),
-        "h200": f"{headline(results.read(results.FOLDER / 'h200.csv'), 'H200')}\n\n{sweep_of('h200').headline('H200')}",
+        "h200": f"{headline(named_cases('h200', optional=JOBS), 'H200')}\n\n{sweep_of('h200').headline('H200')}",
     }
     for page in (ROOT / "README.md", ROOT / "docs/performance.md"):
         if not check:
