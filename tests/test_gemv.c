@@ -127,7 +127,6 @@ static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
     expect_model(y, "compiled size");
 }
 
-/* A GPU takes every square and 200 rectangles, whose kernels are compiled together first. */
 START_TEST(matrices_that_share_x_are_stacked)
 {
     for (int gap = 0; gap < 4; gap++) {
@@ -140,6 +139,7 @@ START_TEST(matrices_that_share_x_are_stacked)
 }
 END_TEST
 
+/* A GPU takes every square and 200 rectangles, whose kernels are compiled together first. */
 START_TEST(sizes_compiled_in_for_large_batches)
 {
     static const int sampled[][2] = {{1, 1}, {3, 3}, {4, 4}, {16, 16}, {5, 36}, {33, 7}, {64, 20}, {8, 128}};

@@ -171,7 +171,7 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
     const int least_block =
         is_phase || w->column_bytes ? KILN_PHASE_BLOCK : KILN_DEFAULT_BLOCK / (is_arithmetic ? 2 : 1);
     plan->block = group == floor_pow2(group) ? (int)max64(group, least_block) : group;
-    if (is_phase && !is_arithmetic && !v->rows.loops) {
+    if (is_phase && !v->rows.loops) {
         const int64_t room = floor_pow2(2 * HELD_BYTES / (v->unroll * w->own_bytes + w->row_bytes + USUAL_BYTES / 4));
         v->rows.count = (uint8_t)min64(min64(4, room), ceil_pow2(ceil_div(w->rows, plan->block / w->members)));
     }
