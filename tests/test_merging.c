@@ -58,7 +58,7 @@ static const struct {
     {"a short reduction nests", "m = reduce_sum1 a4; r1 = reduce_max0 m", "1 2:2"},
     {"a long one does not", "m = reduce_sum1 a; r1 = reduce_max0 m", "1:2, 2:2", "one short axis"},
     {"nor one that stores", "y4 = copy a4; m = reduce_sum1 y4; r1 = reduce_max0 m", "1 2:3, 3:2", "stores elements"},
-    {"nor one of a single element", "r = mul s s; m = reduce_sum1 r; s1 = reduce_max0 m", "1 2:4, 3:2"},
+    {"nor one of a single element", "r = mul s s; m = reduce_sum1 r; k1 = reduce_max0 m", "1 2:4, 3:2"},
     {"a product's epilogue", "n = gemv a k; v = add n v", "1 2:4"},
     {"a map into a product", "a = add a b; v = gemv a' k", "1 2:5"},
     {"but not beside one", "y = add a b; v = gemv c k", "1:3, 2:3", "no array in common"},
