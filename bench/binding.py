@@ -11,6 +11,7 @@ DTYPES = ["", "float32", "float64", "float16", "bfloat16", "int8", "int16", "int
 DTYPES += ["uint8", "uint16", "uint32", "uint64", "bool", "bit"]
 COMPARISONS = ["gt", "lt", "eq", "ge", "le", "ne"]
 REDUCTIONS = ["sum", "prod", "mean", "min", "max", "argmin", "argmax", "norm2", "count", "any", "all"]
+REDUCTIONS += ["combine", "variance"]
 ALL_AXES = c.c_uint(0xFFFFFFFF)
 
 
@@ -35,7 +36,7 @@ class Kiln:
 
     def __init__(self, build: Path, cuda_stream: int | None = None) -> None:
         self.lib = c.CDLL(str(build.resolve() / "libkiln.so"))
-        for name in ("view", "scalar", "int", "temp"):
+        for name in ("view", "scalar", "int", "temp", "arange", "reshape"):
             getattr(self.lib, "kiln_" + name).restype = Array
         self.lib.kiln_last_error.restype = c.c_char_p
         self.context, self.stream = c.c_void_p(), c.c_void_p()

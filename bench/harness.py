@@ -33,6 +33,7 @@ class Case:
     tolerance: float = 0  # relative to the largest result
     repeat: Callable[[Tensors], list[Tensors]] | None = None  # for a case that reuses its operands
     unpack: Callable[[torch.Tensor], torch.Tensor] | None = None  # turns kiln's output into the peers'
+    digest: Callable[[torch.Tensor], torch.Tensor] = torch.clone  # what is compared of an output
     takes_tensors: bool = False  # kiln's run makes its own views of them
     updates: bool = False  # the outputs are inputs too
     returning: tuple[str, ...] = ()  # peers that take no output, and return their own
@@ -65,7 +66,7 @@ class Bench:
             return self.kiln.view(tensor.data_ptr(), dtype, tensor.shape, tensor.stride())
         if library == "cupy":
             return cupy.from_dlpack(tensor)
-        return ctypes.c_void_p(tensor.data_ptr()) if library in ("cub", "cublas") else tensor
+        return ctypes.c_void_p(tensor.data_ptr()) if library in ("cub", "cublas", "curand") else tensor
 
     def adapt_all(self, case: Case, library: str, operands: Tensors) -> list[Any]:
         form = "torch" if case.takes_tensors and library == "kiln" else library
@@ -76,7 +77,7 @@ class Bench:
         returned = case.runs[library](*self.adapt_all(case, library, [*outputs, *operands[case.outputs :]]))
         if library in case.returning and isinstance(returned, torch.Tensor):
             return [returned]
-        unpack = case.unpack if case.unpack and library == "kiln" else torch.clone
+        unpack = case.unpack if case.unpack and library == "kiln" else case.digest
         return [unpack(out) for out in outputs]
 
     def check(self, case: Case, operands: Tensors) -> None:

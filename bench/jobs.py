@@ -21,6 +21,9 @@ class Calls:
     def views(self, *arrays: Any) -> list[Any]:
         return [self.bench.adapt("kiln", a) if isinstance(a, Tensor) else a for a in arrays]
 
+    def call(self, name: str, *arguments: Any) -> None:
+        self.bench.kiln.call(name, *self.views(*arguments))
+
     def map(self, out: Any, code: str, *inputs: Any) -> None:
         self.bench.kiln.call("map", *self.views(out), code, self.views(*inputs))
 
@@ -28,7 +31,7 @@ class Calls:
         self.bench.kiln.call("map_reduce", *self.views(out), op, 1 << axis, code, self.views(*inputs))
 
     def gemv(self, y: Any, alpha: float, a: Tensor, x: Any, beta: float) -> None:
-        self.bench.kiln.call("gemv", *self.views(y), alpha, *self.views(a, x), beta)
+        self.call("gemv", y, alpha, a, x, beta)
 
     def case(self, name: str, make: Callable[[], Tensors], calls: Run, peers: dict[str, Run], **rest: Any) -> Case:
         def fused(*operands: Tensor) -> None:

@@ -6,12 +6,15 @@
 #include <cstdlib>
 #include <vector>
 
+#include <cub/device/device_histogram.cuh>
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 #include <cub/device/device_transform.cuh>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cuda_fp16.h>
+#include <curand.h>
 #include <thrust/iterator/zip_iterator.h>
 
 #define CHECK(call) check((int)(call), #call)
@@ -117,6 +120,35 @@ void cub_argmax(int64_t *out, float *a, int64_t n)
 void cub_compress(float *out, int64_t *count, float *a, int64_t n)
 {
     CHECK(cub::DeviceSelect::If(scratch, scratch_bytes, a, out, count, n, Positive(), stream));
+}
+
+void cub_scan(float *out, float *a, int64_t n)
+{
+    CHECK(cub::DeviceScan::InclusiveSum(scratch, scratch_bytes, a, out, (int)n, stream));
+}
+
+void cub_histogram(int *counts, float *a, int64_t n, int64_t bins)
+{
+    CHECK(cub::DeviceHistogram::HistogramEven(scratch, scratch_bytes, a, counts, (int)bins + 1, 0.f, 1.f, (int)n, stream));
+}
+
+void curand_fill(float *out, int64_t n, int64_t is_normal)
+{
+    static curandGenerator_t generator;
+    if (!generator) CHECK(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_PHILOX4_32_10));
+    CHECK(curandSetStream(generator, stream));
+    CHECK(is_normal ? curandGenerateNormal(generator, out, n, 0, 1) : curandGenerateUniform(generator, out, n));
+}
+
+// Row-major C = A B, as column-major C' = B' A'.
+void cublas_matmul(void *c, void *a, void *b, int64_t element_bytes, int64_t a_transposed, int64_t b_transposed, int64_t batch, int64_t m, int64_t k, int64_t n)
+{
+    const bool is_f64 = element_bytes == 8;
+    const cudaDataType type = is_f64 ? CUDA_R_64F : element_bytes == 4 ? CUDA_R_32F : CUDA_R_16BF;
+    const double alpha = 1, beta = 0;
+    CHECK(cublasGemmStridedBatchedEx(blas, (cublasOperation_t)b_transposed, (cublasOperation_t)a_transposed, n, m, k, is_f64 ? (const void *)&alpha : &one, b, type,
+        b_transposed ? k : n, k * n, a, type, a_transposed ? m : k, m * k, is_f64 ? (const void *)&beta : &zero, c, type, n, m * n, batch,
+        is_f64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
 }
 
 // diag(b) times a matrix of one column.

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import jobs
+import matrices
+import operations
 import passes
 import products
 import results
@@ -22,6 +24,9 @@ GROUPS = {
     "fused": (passes.fused, ""),
     "stencils": (stencils.stencils, ""),
     "jobs": (jobs.jobs, ""),
+    "ops": (operations.operations, ""),
+    "matmul": (matrices.matrices, ""),
+    "matmul-shapes": (matrices.random_shapes, "-matmul-shapes"),
     "shapes": (products.shapes, "-shapes"),
     "sizes": (passes.sizes, "-sizes"),
 }

@@ -80,7 +80,8 @@ typedef struct kiln_options {
     int no_dependent_launch; /* never let a kernel start while the one before it is running */
     int transfer_threads;    /* at most this many threads stage a large copy, the caller's included. Default 12 */
     int max_kernels;         /* kept loaded, besides those that streams, graphs and handles hold. Default 1024 */
-    int reserved[24];
+    int no_cublas;           /* KILN_CUBLAS=0: kiln's own kernels do every matrix product */
+    int reserved[23];
 } kiln_options;
 
 /* The GPUs that kiln_open can choose from; 1 with KILN_DEVICE=sim. It makes no context on any of them. */
@@ -230,6 +231,8 @@ KILN_API kiln_array kiln_at(kiln_array a, int axis, int64_t index);
 KILN_API kiln_array kiln_reshape(kiln_array a, int ndim, const int64_t *shape);
 /* Axis k of the result is axis axes[k] of `a`. `ndim` must be a's. */
 KILN_API kiln_array kiln_permute(kiln_array a, int ndim, const int *axes);
+/* NumPy's expand_dims: axis `axis` of the result is new, and has an extent of 1. */
+KILN_API kiln_array kiln_new_axis(kiln_array a, int axis);
 /* `a` repeated to fill `shape`, by NumPy's rule. */
 KILN_API kiln_array kiln_broadcast(kiln_array a, int ndim, const int64_t *shape);
 /* kiln_reshape(a, KILN_SHAPE(2, 3)) */
@@ -241,6 +244,23 @@ KILN_API kiln_array kiln_uint(uint64_t value);
 /* The scalar as type `t`, and no longer weak: it promotes as an array of `t` does. A float type rounds it, and an
  * integer type must hold it exactly. Use it for positions, seeds and scales: kiln_typed(kiln_int(pos), KILN_I64). */
 KILN_API kiln_array kiln_typed(kiln_array scalar, kiln_dtype t);
+/* The vector 0, 1, ..., n - 1 of an integer type, with no memory: an input to reshape, slice and broadcast. */
+KILN_API kiln_array kiln_arange(kiln_dtype t, int64_t n);
+/* The number of elements: 1 for a scalar, and -1 for an invalid view. */
+KILN_API int64_t kiln_size(kiln_array a);
+
+/* ---- Whole arrays (docs/arrays.md) ---- */
+
+/* A dense row-major array, not cleared; kiln_free(s, a.data) frees it. On failure it is an invalid view with NULL
+ * `data`, and the call that gets it fails with the status and the reason. */
+KILN_API kiln_array kiln_new(kiln_stream *s, kiln_dtype t, int ndim, const int64_t *shape);
+/* Between any view and `n` elements of type `t` on the host, in row-major order, converting as kiln_cast does. `n` must
+ * be the view's size. They wait as kiln_upload and kiln_download do. */
+KILN_API kiln_status kiln_upload_array(kiln_stream *s, kiln_array out, const void *host, kiln_dtype t, int64_t n);
+KILN_API kiln_status kiln_download_array(kiln_stream *s, void *host, kiln_dtype t, int64_t n, kiln_array a);
+/* Waits for `a`, and writes it as text in nested brackets. Of more than 1,000 elements it shows the first and last three
+ * along each axis, as NumPy does. It fails, leaving `text` empty, if that needs more than `bytes` with its NUL. */
+KILN_API kiln_status kiln_format(kiln_stream *s, char *text, size_t bytes, kiln_array a);
 
 /* ---- Element-wise operations (docs/operations.md) ----
  *
@@ -280,8 +300,20 @@ KILN_API kiln_status kiln_not(kiln_stream *s, kiln_array out, kiln_array a);
 /* out = mask ? a : b */
 KILN_API kiln_status kiln_select(kiln_stream *s, kiln_array out, kiln_array mask, kiln_array a, kiln_array b);
 /* NumPy's take: `out` has a's shape with `axis` replaced by the shape of `indices`, which are integers. A negative
- * index counts from the end, and one that is out of range gives 0. */
+ * index counts from the end, and one that is out of range gives 0. Here and in every other call, an `int axis` is a
+ * position, from the end if it is negative. Never pass a KILN_AXIS for one. */
 KILN_API kiln_status kiln_take(kiln_stream *s, kiln_array out, kiln_array a, int axis, kiln_array indices);
+
+typedef enum {
+    KILN_UNIFORM = 0,     /* floats in [0, 1) */
+    KILN_NORMAL = 1,      /* floats of mean 0 and variance 1 */
+    KILN_RANDOM_BITS = 2, /* integers, each as likely as any other */
+} kiln_distribution;
+
+/* `draw` is an integer scalar, or one integer on the device so that a graph can advance it. An element depends only on
+ * the seed, the draw, the type and its row-major position. As KILN_U32, elements 4k to 4k + 3 are Philox4x32-10 of the
+ * counter {k, draw} under the key `seed`, each with its low word first. See docs/random.md. */
+KILN_API kiln_status kiln_random(kiln_stream *s, kiln_array out, kiln_distribution d, uint64_t seed, kiln_array draw);
 
 /* ---- Reductions and compression (docs/reductions.md) ---- */
 
@@ -298,6 +330,7 @@ typedef enum {
     KILN_ANY = 9,
     KILN_ALL = 10,
     KILN_COMBINE = 11, /* kiln_apply_reduce only: the expression's own `combine` and `identity` */
+    KILN_VARIANCE = 12, /* of the population, in one pass, and accurate when the mean is large */
 } kiln_reduction;
 
 /* A set of axes: KILN_AXIS(0) | KILN_AXIS(-1) is the first and the last. Never pass a plain number for one: 1 is
@@ -317,6 +350,23 @@ KILN_API kiln_status kiln_read_int(kiln_stream *s, int64_t *value, kiln_array a)
 KILN_API kiln_status kiln_compress(kiln_stream *s, kiln_array out, kiln_array count, kiln_array a, kiln_array mask);
 /* The same for the row-major positions of the elements of `a` that are not zero. */
 KILN_API kiln_status kiln_nonzero(kiln_stream *s, kiln_array out, kiln_array count, kiln_array a);
+
+/* ---- Scans and scatters (docs/scan.md, docs/scatter.md) ----
+ *
+ * `axis` is a position, as in kiln_take, and no KILN_AXIS. */
+
+/* Inclusive, with KILN_SUM, KILN_PROD, KILN_MIN or KILN_MAX. `out` may be exactly `a`. The same bits each time. */
+KILN_API kiln_status kiln_scan(kiln_stream *s, kiln_array out, kiln_reduction op, kiln_array a, int axis);
+/* out[i] = a[i] out[i - 1] + b[i] along `axis`, from out[-1] = 0. `a` and `b` broadcast to `out`, or are exactly it. */
+KILN_API kiln_status kiln_recurrence(kiln_stream *s, kiln_array out, kiln_array a, kiln_array b, int axis);
+/* The inverse of kiln_take: `values` broadcasts to the shape that kiln_take would give. A negative index counts from
+ * the end, and one that is out of range is skipped. Of equal indices, each element keeps any one of the values. */
+KILN_API kiln_status kiln_put(kiln_stream *s, kiln_array out, int axis, kiln_array indices, kiln_array values);
+/* The same, combining with what is there by KILN_SUM, KILN_MIN or KILN_MAX. Here a negative index is skipped too, so
+ * that a histogram does not wrap. `out` has 32 or 64 bits. A sum of floats is the one operation whose last bits may
+ * vary from run to run. */
+KILN_API kiln_status kiln_scatter(kiln_stream *s, kiln_array out, kiln_reduction op, int axis, kiln_array indices,
+                                  kiln_array values);
 
 /* ---- Expressions (docs/expressions.md) ----
  *
@@ -358,12 +408,13 @@ KILN_API void kiln_expr_destroy(kiln_expr *expr);
 /* kiln_apply(s, KILN_ARRAYS(low, high), expr, KILN_ARRAYS(x, y)). The outputs have one shape. */
 KILN_API kiln_status kiln_apply(kiln_stream *s, int out_count, const kiln_array *out, const kiln_expr *expr, int count,
                                 const kiln_array *in);
+/* These two also take statements, with one output: the value to reduce, or the condition. */
 KILN_API kiln_status kiln_apply_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, unsigned axes,
                                        const kiln_expr *expr, int count, const kiln_array *in);
 KILN_API kiln_status kiln_apply_compress(kiln_stream *s, kiln_array out, kiln_array selected, const kiln_expr *expr,
                                          int count, const kiln_array *in);
 
-/* ---- Matrix-vector products (docs/gemv.md) ---- */
+/* ---- Products (docs/gemv.md, docs/matmul.md) ---- */
 
 /* y = alpha A x + beta y, on A's last two axes and the last of x and y. Leading axes are batches, and those of A and
  * x broadcast to y's. All three are f64, or each is f32, f16 or bf16, summed in f32. With beta = 0, y is not read;
@@ -374,6 +425,10 @@ KILN_API kiln_status kiln_sgemv(kiln_stream *s, char trans, int64_t m, int64_t n
                                 int64_t lda, const float *x, int64_t incx, float beta, float *y, int64_t incy);
 KILN_API kiln_status kiln_dgemv(kiln_stream *s, char trans, int64_t m, int64_t n, double alpha, const double *A,
                                 int64_t lda, const double *x, int64_t incx, double beta, double *y, int64_t incy);
+
+/* C = alpha A B + beta C, on the last two axes. Types, batches and the corners of alpha and beta are as in kiln_gemv.
+ * A product that arithmetic bounds goes to cuBLAS if that is installed, and never uses TF32. */
+KILN_API kiln_status kiln_matmul(kiln_stream *s, kiln_array C, double alpha, kiln_array A, kiln_array B, double beta);
 
 /* ---- Fusion (docs/fusion.md) ---- */
 
@@ -555,7 +610,7 @@ typedef struct kiln_launch_info {
 } kiln_launch_info;
 
 /* What the latest operation on `s` got, dry run or not. One that failed or had no work gives kernel "" and grid 0.
- * The strings live until the next operation on `s`. */
+ * A product by cuBLAS gives only kernel "cublas". The strings live until the next operation on `s`. */
 KILN_API kiln_status kiln_get_last_launch(kiln_stream *s, kiln_launch_info *info);
 
 typedef enum {
@@ -568,7 +623,7 @@ typedef enum {
 
 /* Names a specialisation by the calls that it serves. Only `op` and `dtype` are needed. */
 typedef struct kiln_spec {
-    const char *op;    /* a function ("add", "map", "gemv"), a comparison ("gt") or a reduction ("reduce_sum") */
+    const char *op;    /* a function ("add", "map", "gemv"), or one with its choice: "gt", "reduce_sum", "normal" */
     const char *expr;  /* for "map"; fused into a reduction or "compress" */
     kiln_dtype dtype;  /* of the first input; for "fill", of the output */
     kiln_dtype second; /* of the later inputs. Default: dtype */
@@ -577,10 +632,11 @@ typedef struct kiln_spec {
     int inputs;                /* of `expr`. Default: as many as it names */
     int scalar;                /* the last input is a scalar */
     int width, block;          /* as in kiln_launch_options */
-    int transposed;            /* "gemv": A' x */
-    unsigned axes;             /* a reduction's. Default: all */
+    int transposed;            /* "gemv": A' x. "matmul": B is column-major */
+    unsigned axes;             /* a reduction's, by default all; or the one axis of a scan or a scatter */
     int64_t rows, cols, batch; /* of the operands: column-major for "gemv", else row-major. Default: large, and 1 */
-    int reserved[16];
+    int64_t inner;             /* "matmul": A is rows x inner, and B inner x cols. Default: cols */
+    int reserved[14];
 } kiln_spec;
 
 /* Makes these kernels ready now, compiling in parallel, so that no later call has to. */

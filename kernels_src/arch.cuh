@@ -47,6 +47,12 @@ template <int WANTED> constexpr int resident_blocks = (WANTED + 1) / 2;
 template <int WANTED> constexpr int resident_blocks = WANTED;
 #endif
 
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 600
+template <class Type> constexpr bool can_add_atomically = true;
+#else
+template <class Type> constexpr bool can_add_atomically = sizeof(Type) == 4 || Type(0.5) == 0;
+#endif
+
 // Safe before the wait, since all writes go through the L2.
 __device__ inline void prefetch_to_l2(const void *address)
 {
@@ -119,6 +125,24 @@ template <bool Reread> __device__ inline void copy_async(char *shared, const cha
 #else
     *(uint4 *)shared = *(const uint4 *)global;
 #endif
+}
+
+// The same for 2 to 16 bytes, of which only the first `present` are read. The rest become zeros.
+template <int Bytes> __device__ inline void copy_or_clear(char *shared, const char *global, u32 present)
+{
+#if __CUDA_ARCH__ >= 800
+    const u32 to = (u32)__cvta_generic_to_shared(shared);
+    if constexpr (Bytes == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(global), "r"(present) : "memory");
+    else if constexpr (Bytes > 2)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(present) : "memory");
+    if constexpr (Bytes > 2) return;
+#endif
+    u32 word[(Bytes + 3) / 4] = {};
+    load_global_if<Bytes>(present == Bytes, word, global);
+#pragma unroll
+    for (int k = 0; k < Bytes / 2; k++)
+        ((u16 *)shared)[k] = present < Bytes && 2 * k < present && Bytes > 2 ? ((const u16 *)global)[k] : word[k / 2] >> k % 2 * 16;
 }
 
 // Ends a group of this thread's copies, and waits until only the latest `Pending` groups are under way.

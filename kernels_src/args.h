@@ -23,6 +23,7 @@ enum {
     KILN_ACCESS_BYTES = 16,
     KILN_SECTOR_BYTES = 32,
     KILN_SCRATCH_PARTIAL_BYTES = 3 << 20,
+    KILN_SCRATCH_MARKED_BYTES = 2 << 20,
     KILN_BOX_BLOCK = 256,
     KILN_BOX_AXES = 4,
     KILN_BOX_STAGES = 8,
@@ -48,6 +49,11 @@ enum kiln__access {
     ACCESS_SHORT,       /* each element is a short line, which the thread loads whole */
     ACCESS_SHORT_PACKS, /* the same, in aligned accesses of 16 bytes */
     ACCESS_SHARED,      /* an output in shared memory, which its `data` is an offset into */
+    ACCESS_INDEX_PACKS, /* an INDEX that goes up by 1, from a multiple of the pack's length */
+    ACCESS_TARGET,      /* an output that is a line of elements, of which the operation picks one */
+    ACCESS_TABLE,       /* the same, but in copies in shared memory, which its `data` is an offset into */
+    ACCESS_OWN_TABLE,   /* the same, with a copy for each thread */
+    ACCESS_OUTSIDE,     /* an output that the family's own arguments describe */
     ACCESS_COUNT
 };
 
@@ -62,6 +68,7 @@ KILN_STRUCT_BY_RANK(kiln__view_args)
     union {
         long long origin; /* added to each offset of bits, of an index, or of a line */
         long long scalar_bits;
+        long long target_stride; /* from one element of a target's line to the next */
     };
     union {
         long long weak_kind;    /* what its scalar_bits are */
@@ -69,6 +76,8 @@ KILN_STRUCT_BY_RANK(kiln__view_args)
         long long shared_start; /* TILED: where its tile is in shared memory, in bytes */
         long long is_reread;    /* ALIGNED or SHIFTED: many blocks read the same elements */
         long long step;         /* in a box, an index's or an output's from one element of a walk to the next */
+        long long copies;       /* of a table */
+        long long capacity;     /* of a compression's output, whose stride is `target_stride` */
         long long row_bits;     /* WORDS */
         long long values;       /* the output of a reduction: how many go into each result */
     };
@@ -135,6 +144,36 @@ KILN_STRUCT(kiln__compress_args)
     char *out;
     long long stride, capacity;
     int ahead; /* each block prefetches the tile this far past its own */
+};
+
+/* A scatter's target, while it is in shared memory: each of its entries has `copies` cells. */
+KILN_STRUCT(kiln__table_args)
+{
+    char *first;      /* the target's lowest element */
+    long long stride; /* from one entry to the next, in the target */
+    int entries, shared_start;
+};
+
+/* scan.cu explains the terms. */
+KILN_STRUCT(kiln__scan_args)
+{
+    long long first_tile;       /* earlier launches did the tiles before it */
+    unsigned long long *marked; /* NULL if no tile needs another's sum */
+    int span;                   /* the steps in a tile */
+    int groups;                 /* the most in a launch */
+    int ahead;                  /* each block prefetches the tile this far past its own, unless that is 0 */
+    int early_blocks;           /* these start while the previous kernel is running, and prefetch meanwhile */
+};
+
+/* matmul.cu explains the terms. */
+KILN_STRUCT(kiln__matmul_args)
+{
+    long long extent[3]; /* the columns of C, its rows, and the matrices along the batch's first axis */
+    long long depth;     /* the columns of A */
+    double alpha, beta;
+    unsigned *tickets;            /* one for each tile; zero before and after */
+    unsigned long long *partials; /* each block's sums, when split; likewise */
+    int early_tiles;              /* these start while the previous kernel is running, and prefetch meanwhile */
 };
 
 KILN_STRUCT(kiln__gemv_args)

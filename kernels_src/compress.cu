@@ -1,5 +1,6 @@
-// Keeps the first operand's elements where Op::value(operands...) is true, in order, in one pass. Each block takes a
-// tile by ticket, so the tiles before it are running or done, and it may wait to learn how many they kept.
+// Keeps those of the values that Op::value(operands...) selects, in order, in one pass. Each block takes a tile by
+// ticket, so the tiles before it are running or done, and it may wait to learn how many they kept. In a fused program
+// some operands are outputs, which Op::value assigns.
 #pragma once
 #include "collective.cuh"
 #include "ops.cuh"
@@ -7,6 +8,26 @@
 namespace kiln {
 
 using CompressArgs = kiln__compress_args;
+
+template <class V> struct Candidate {
+    V value;
+    bool is_kept;
+};
+
+template <class V, class Condition> __device__ inline Candidate<V> kept_if(V value, Condition condition)
+{
+    return {value, condition != 0};
+}
+
+// Holds the place of `out` or the count among the operands.
+template <class T, int RANK> struct Outside : Operand<RANK> {
+    using Value = bool;
+    using Held = bool;
+
+    template <Extent EXTENT> __device__ Held load(const Position<RANK> &) const { return false; }
+
+    __device__ Value &get(Held &held, int) const { return held; }
+};
 
 // What a tile has published, in the top bits of its progress: how many it keeps, or how many all up to it keep.
 constexpr u64 IN_TILE = 1ull << 62, UP_TO = 2 * IN_TILE;
@@ -33,18 +54,19 @@ __device__ inline i64 look_back(const CompressArgs &args, int tile, int kept)
 }
 
 // Moves what this warp keeps to the start of `run`, and returns how many that is.
-template <class Op, int WIDTH, class T, int UNROLL, int RANK, class Source, class... Of>
-__device__ inline int gather(T *run, const Position<RANK> (&pos)[UNROLL], Holder<Source, UNROLL> source,
-                             Holder<Of, UNROLL>... holder)
+template <class Op, int WIDTH, class T, int UNROLL, int RANK, class... Of>
+__device__ inline int gather(T *run, const Position<RANK> (&pos)[UNROLL], Holder<Of, UNROLL>... holder)
 {
-    load_all(pos, source, holder...);
+    load_all(pos, holder...);
     int total = 0;
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
+        decltype(Op::value(holder.get(u, 0)...)) candidate[WIDTH];
         u32 kept = 0;
         if (pos[u].any())
 #pragma unroll
-            for (int i = 0; i < WIDTH; i++) kept |= (u32)(Op::value(source.get(u, i), holder.get(u, i)...) != 0) << i;
+            for (int i = 0; i < WIDTH; i++) kept |= (u32)(candidate[i] = Op::value(holder.get(u, i)...)).is_kept << i;
+        (holder.of.store(holder.held[u], pos[u]), ...);
         kept &= (1u << pos[u].end) - 1 & ~0u << pos[u].first;
 
         int at = total; // a scan of the lanes' counts, one binary digit at a time
@@ -56,7 +78,7 @@ __device__ inline int gather(T *run, const Position<RANK> (&pos)[UNROLL], Holder
         }
 #pragma unroll
         for (int i = 0; i < WIDTH; i++)
-            if (kept >> i & 1) run[at++] = narrow<T>(convert<T>(source.get(u, i)));
+            if (kept >> i & 1) run[at++] = narrow<T>(convert<T>(candidate[i].value));
     }
     return total;
 }

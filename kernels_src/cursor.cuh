@@ -32,16 +32,16 @@ template <class Of, int RANK> struct Cursor {
     __device__ void move(const Offset<RANK> &) {}
 };
 
-template <int RANK> struct Cursor<Index<RANK>, RANK> {
-    const Index<RANK> &of;
+template <class T, int RANK> struct Cursor<Index<T, RANK>, RANK> {
+    const Index<T, RANK> &of;
     i64 index;
 
-    __device__ Cursor(const Index<RANK> &of, const Start<RANK> &start)
+    __device__ Cursor(const Index<T, RANK> &of, const Start<RANK> &start)
         : of(of), index(of.origin + of.offset(start.box.corner) + start.at.in(of))
     {
     }
-    __device__ i64 get(int steps) const { return index + steps * of.step; }
-    __device__ void advance(int steps) { index = get(steps); }
+    __device__ T get(int steps) const { return (T)(index + steps * of.step); }
+    __device__ void advance(int steps) { index += steps * of.step; }
     __device__ void move(const Offset<RANK> &by) { index += by.in(of); }
 };
 

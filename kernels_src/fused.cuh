@@ -14,12 +14,12 @@ template <class T, bool NEEDS_BARRIER> __device__ inline void settle(Wide<T> &re
 }
 
 // Later steps work on what a take gives, so the elements of a pack that do not exist take what their neighbour does.
-template <class T, int RANK> struct FusedLineInput : Index<RANK> {
+template <class T, int RANK> struct FusedLineInput : Index<i64, RANK> {
     using Value = Line<T>;
 
-    __device__ Value get(const typename Index<RANK>::Held &held, int i) const
+    __device__ Value get(const typename Index<i64, RANK>::Held &held, int i) const
     {
-        return {this->data, Index<RANK>::get(held, i), this->line_stride, true};
+        return {this->data, Index<i64, RANK>::get(held, i), this->line_stride, true};
     }
 };
 

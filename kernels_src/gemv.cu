@@ -25,14 +25,6 @@ template <int PACKS, int STEPS, int LANE_BITS, int DEPTH_BITS> struct FixedSize 
     }
 };
 
-template <class T> struct Summing {
-    __device__ static T identity() { return 0; }
-    __device__ static T combine(T a, T b) { return a + b; }
-};
-
-// Stands in for the parts that only a fused product has.
-struct Unfused {};
-
 template <class X, int ALONG, bool WIDE, bool SHARED>
 __device__ inline Pack<X, ALONG> load_x(bool wanted, const X *x, i64 stride)
 {

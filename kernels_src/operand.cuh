@@ -191,8 +191,8 @@ template <class T, int RANK> struct Scalar : Operand<RANK> {
     __device__ Value get(Held, int) const { return widen(bit_cast<T>((Unsigned<sizeof(T)>)this->scalar_bits)); }
 };
 
-template <int RANK> struct Index : Operand<RANK> {
-    using Value = i64;
+template <class T, int RANK> struct Index : Operand<RANK> {
+    using Value = T;
     struct Held {
         i64 start;
         int first, last;
@@ -206,7 +206,7 @@ template <int RANK> struct Index : Operand<RANK> {
 
     __device__ Value get(const Held &held, int i) const
     {
-        return held.start + min(max(i, held.first), held.last) * this->stride[0];
+        return (T)(held.start + min(max(i, held.first), held.last) * this->stride[0]);
     }
 };
 

@@ -101,17 +101,30 @@ using Or = Logic<14>;
 using Xor = Logic<6>;
 using Not = Logic<3>;
 
+// Where the index points; `length` or more if that is outside the line.
+template <bool WRAPS, class I> __device__ inline u64 position_in_line(I index, i64 length)
+{
+    if constexpr (WRAPS && is_signed<I>) return (u64)index + (index < 0 ? length : 0);
+    return (u64)index;
+}
+
 struct Take {
     template <class I, class T> __device__ static Wide<T> value(I index, Line<T> line, i64 length)
     {
-        u64 at = (u64)index;
-        if constexpr (is_signed<I>) at += index < 0 ? length : 0;
+        const u64 at = position_in_line<true>(index, length);
         const bool wanted = line.exists & (at < (u64)length);
         const i64 offset = line.offset + at * line.stride;
         if constexpr (same<T, bit>)
             return wanted && fetch<bit>(line.data, offset);
         else
             return widen(Pack<T, 1>::load_if(wanted, (const T *)line.data + offset)[0]);
+    }
+
+    // From a line of a range.
+    template <class I, class T> __device__ static T value(I index, T first, i64 length, i64 stride)
+    {
+        const u64 at = position_in_line<true>(index, length);
+        return at < (u64)length ? (T)(first + at * stride) : 0;
     }
 };
 

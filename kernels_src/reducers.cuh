@@ -6,11 +6,11 @@
 namespace kiln {
 
 template <class V, class Out>
-using Total = Either<!is_float<V> && !is_float<Out>, u64, Either<same<V, f32> && !same<Out, f64>, f32, f64>>;
+using Total = Either<!is_float<V> && !is_float<Out>, Wrapping<Out>, Either<same<V, f32> && !same<Out, f64>, f32, f64>>;
 
 template <class T> struct Adding {
     using State = T;
-    static constexpr bool ADDS = !same<T, u64>;
+    static constexpr bool ADDS = !same<T, u64> && !same<T, u32>;
     __device__ static State identity() { return {}; }
     __device__ static State combine(State a, State b) { return a + b; }
     __device__ static State finish(State sum, i64) { return sum; }
@@ -121,6 +121,30 @@ template <class V, class Out> struct Norm2 : Adding<Squares<Total<V, Either<same
     }
 };
 
+// So many values, by their mean and the sum of their squared distances from it. The mean is kept as its distance from
+// one of the values, so that it loses no digits to what they all have in common.
+template <class T> struct Spread {
+    T count, pivot, mean, squares;
+};
+
+template <class V, class Out> struct Variance {
+    using T = Total<V, Either<same<Out, f64>, f64, f32>>;
+    using State = Spread<T>;
+    static constexpr bool ADDS = false;
+    __device__ static State identity() { return {}; }
+    __device__ static State lift(V x) { return {1, (T)x, 0, (T)x - (T)x}; }
+
+    __device__ static State combine(State a, State b)
+    {
+        const T pivot = a.count > 0 ? a.pivot : b.pivot, count = a.count + b.count;
+        const T gap = b.count > 0 ? (b.pivot - pivot) + (b.mean - a.mean) : 0;
+        const T moved = gap * (same<T, f32> ? __fdividef(b.count, fmaxf(count, 1)) : b.count / fmax(count, (T)1));
+        return {count, pivot, a.mean + moved, a.squares + b.squares + a.count * moved * gap};
+    }
+
+    __device__ static T finish(State x, i64 n) { return x.squares / (T)n; }
+};
+
 // The user's `combine` and `identity`, in out's type.
 template <class User> struct Custom {
     template <class V, class Out> struct Of : User {
@@ -201,6 +225,18 @@ template <class V, class Out, int N> __device__ inline auto fold(Norm2<V, Out>, 
 #pragma unroll
     for (int i = 0; i < N; i++) item[i] = R::lift(value[i]);
     return tree<R, N>(item);
+}
+
+template <class V, class Out, int N> __device__ inline auto fold(Variance<V, Out>, const V (&value)[N])
+{
+    using T = typename Variance<V, Out>::T;
+    T gap[N], squares = 0;
+#pragma unroll
+    for (int i = 0; i < N; i++) gap[i] = (T)value[i] - (T)value[0];
+    const T mean = tree<Adding<T>, N>(gap) * ((T)1 / N);
+#pragma unroll
+    for (int i = 0; i < N; i++) squares += (gap[i] - mean) * (gap[i] - mean);
+    return Spread<T>{N, (T)value[0], mean, squares};
 }
 
 // Stands in for the output of a fused reduction. Steps::finish<R>(state, at) stores all that follows from one result.

@@ -6,8 +6,8 @@
 // The operands have the REDUCED axes first. All packs are whole: a thread past the end repeats the last, and ignores
 // it.
 #pragma once
-#include "collective.cuh"
 #include "fused.cuh"
+#include "sum_split.cuh"
 
 namespace kiln {
 
@@ -15,15 +15,6 @@ template <int N> struct Round {
 };
 
 struct NoColumns {};
-
-// The value of that lane of the warp, for any plain struct.
-template <class Type> __device__ inline Type shuffle(Type value, int lane)
-{
-    Words<Type> both = {value};
-#pragma unroll
-    for (int k = 0; k < both.Count; k++) both.word[k] = __shfl_sync(full_warp, both.word[k], lane);
-    return both.value;
-}
 
 // An input that is the same in all rows. It stays in the L1 and not in registers, and a thread's rows share each load.
 template <class X> struct InEveryRow : X {

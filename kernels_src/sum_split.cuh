@@ -13,6 +13,23 @@ template <class State, int N> struct alignas(N * sizeof(State) % 16 ? alignof(St
     State of[N];
 };
 
+// The value of that lane of the warp, for any plain struct.
+template <class Type> __device__ inline Type shuffle(Type value, int lane)
+{
+    Words<Type> both = {value};
+#pragma unroll
+    for (int k = 0; k < both.Count; k++) both.word[k] = __shfl_sync(full_warp, both.word[k], lane);
+    return both.value;
+}
+
+template <class T> struct Summing {
+    __device__ static T identity() { return 0; }
+    __device__ static T combine(T a, T b) { return a + b; }
+};
+
+// Stands in for the parts that only a fused product has.
+struct Unfused {};
+
 // How many single results a member gathers at a time, where a sum has many more splits than members.
 template <class State> constexpr int batch_of = sizeof(State) <= 4 ? 8 : sizeof(State) <= 8 ? 4 : 2;
 

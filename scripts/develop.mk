@@ -56,4 +56,4 @@ sweep: $(PRODUCTS) ## time 300 random calls beside PyTorch, which needs a GPU. S
 	$(PYTHON) bench/sweep.py --build $(BUILD) --seed $(SEED)
 
 $(BUILD)/libpeers.so: bench/peers.cu $(BUILD)/libkiln.so
-	nvcc -O2 -std=c++17 -arch=native -shared -Xcompiler -fPIC -Iinclude -o $@ $< -L$(BUILD) -lkiln -lcublas -lcuda -Xlinker -rpath,'$$ORIGIN'
+	nvcc -O2 -std=c++17 -arch=native -shared -Xcompiler -fPIC -Iinclude -o $@ $< -L$(BUILD) -lkiln -lcublas -lcurand -lcuda -Xlinker -rpath,'$$ORIGIN'

@@ -20,6 +20,7 @@ COMPARING = [np.greater, np.less, np.equal, np.greater_equal, np.less_equal, np.
 KINDS = (
     ["binary"] * 4 + ["reduce"] * 4 + ["compare", "select", "expression", "compress", "take", "copy", "stencil", "gemv"]
 )
+KINDS += ["scan", "scan", "recurrence", "scatter", "scatter", "matmul", "matmul", "arange"]
 
 
 class Case:
@@ -81,10 +82,10 @@ class Case:
             return value, self.kiln.scalar(value)
         return self.array([self.pick([n, n, n, 1]) for n in self.shape[self.pick([0, 0, 1]) :]])
 
-    def expect(self, wanted, call, tolerance=0, signed_zeros=True):
-        """Gives `call` an output like `wanted`. Nothing else may change."""
+    def expect(self, wanted, call, tolerance=0, signed_zeros=True, output=None):
+        """Gives `call` an output like `wanted`, or else the given one. Nothing else may change."""
         wanted = np.asarray(wanted)
-        got, out = self.array(wanted.shape, wanted.dtype)
+        got, out = output or self.array(wanted.shape, wanted.dtype)
         before = got.copy()
         blocks_before = [block.tobytes() for _, block in self.blocks]
         call(out)
@@ -148,8 +149,8 @@ class Case:
         self.expect(wanted, lambda out: self.kiln.call("gemv", out, 1.0, ka, kx, 0.0), signed_zeros=False)
 
     def reduce(self):
-        name = self.pick([name for name in REDUCTIONS if name != "prod"])
-        rounds = name in ("sum", "mean", "norm2")
+        name = self.pick([name for name in REDUCTIONS if name not in ("prod", "combine")])
+        rounds = name in ("sum", "mean", "norm2", "variance")
         a, ka = self.array([max(n, 1) for n in self.shape], tame=rounds)
         axes = tuple(k for k in range(a.ndim) if self.random.random() < 0.6)
         flat = np.moveaxis(a, axes, range(-len(axes), 0))
@@ -157,14 +158,63 @@ class Case:
         tolerance = 0
         if rounds and (a.dtype.kind == "f" or name != "sum"):
             dtype = a.dtype if a.dtype.kind == "f" else np.float64
-            exact = {"sum": np.sum, "mean": np.mean, "norm2": lambda x, axis: np.sqrt((x * x).sum(axis))}[name]
-            wanted = exact(flat.astype(np.longdouble), -1).astype(dtype)
-            tolerance = 4 * float(np.finfo(dtype).eps) * exact(abs(flat.astype(float)), -1) + 1e-300
+            exact = {"norm2": np.linalg.vector_norm, "variance": np.var}.get(name) or getattr(np, name)
+            wanted = exact(flat.astype(np.longdouble), axis=-1).astype(dtype)
+            scale = 4 * wanted.astype(float) if name == "variance" else exact(abs(flat.astype(float)), axis=-1)
+            tolerance = 4 * float(np.finfo(dtype).eps) * scale + 1e-300
         else:
             wanted = np.count_nonzero(flat, -1) if name == "count" else getattr(np, name)(flat, -1)
         self.story.append(f"{name} over {axes}")
         op, bits = REDUCTIONS.index(name), sum(1 << k for k in axes)
         self.expect(wanted, lambda out: self.kiln.call("reduce", out, op, ka, bits), tolerance, False)
+
+    def scan(self):
+        """Sums are of small integers."""
+        name, shape = self.pick(["sum", "sum", "min", "max"]), self.shape or (5,)
+        (a, ka), axis = self.array(shape, self.pick([t for t in TYPES if name != "sum" or t != np.float16]), whole=name == "sum"), self.pick(range(len(shape)))
+        wanted = {"sum": np.add, "min": np.minimum, "max": np.maximum}[name].accumulate(a, axis)
+        self.story.append(f"{name} along {axis}")
+        self.expect(wanted, lambda out: self.kiln.call("scan", out, REDUCTIONS.index(name), ka, axis), 0, False)
+
+    def recurrence(self):
+        """Of integers, which wrap."""
+        dtype, shape = self.pick([np.int8, np.uint32, np.int64]), [min(n, 3000) for n in self.shape or [5]]
+        (a, ka), (b, kb), axis = self.array(shape[-1:], dtype), self.array(shape, dtype), self.pick(range(len(shape)))
+        wanted = b.copy()
+        lines, factors = (np.moveaxis(x, axis, 0) for x in (wanted, np.broadcast_arrays(a, b)[0]))
+        for i in range(1, len(lines)):
+            lines[i : i + 1] += factors[i : i + 1] * lines[i - 1 : i]
+        self.expect(wanted, lambda out: self.kiln.call("recurrence", out, ka, kb, axis))
+
+    def scatter(self):
+        name, shape = self.pick(["sum", "min", "max", "put"]), [max(n, 1) for n in self.shape or [5]]
+        dtype, axis = self.pick([t for t in TYPES if name == "put" or t.itemsize >= 4]), self.pick(range(len(shape)))
+        (indices, ki), length = self.array([shape[axis]], self.pick([np.int8, np.int64]), tame=True), self.pick([3, 40])
+        values, kv = self.array([1 if name == "put" and k == axis else n for k, n in enumerate(shape)], dtype, whole=True)
+        output = self.array([length if k == axis else n for k, n in enumerate(shape)], dtype, whole=True)
+        wanted, inside = output[0].copy(), (indices >= (-length if name == "put" else 0)) & (indices < length)
+        lines, given = np.moveaxis(wanted, axis, 0), np.moveaxis(np.broadcast_to(values, shape), axis, 0)[inside]
+        if name == "put":
+            lines[indices[inside]] = given
+        else:
+            {"sum": np.add, "min": np.minimum, "max": np.maximum}[name].at(lines, indices[inside], given)
+        self.story.append(f"{name} along {axis}")
+        call, op = ("put", []) if name == "put" else ("scatter", [REDUCTIONS.index(name)])
+        self.expect(wanted, lambda out: self.kiln.call(call, out, *op, axis, ki, kv), 0, False, output)
+
+    def matmul(self):
+        """As for gemv."""
+        dtype, shape = self.pick([np.float16, np.float32, np.float64]), (4, 9, *self.shape)[-max(len(self.shape), 2) :]
+        a, ka = self.array(shape, dtype, whole=True)
+        b, kb = self.array([*(self.pick([n, 1]) for n in shape[:-2]), shape[-1], self.pick([1, 2, 3, 8, 13] if a.size > 9999 else [5, 150])], dtype, whole=True)
+        wanted = (a.astype(float) @ b).astype(dtype)
+        self.expect(wanted, lambda out: self.kiln.call("matmul", out, 1.0, ka, kb, 0.0), signed_zeros=False)
+
+    def arange(self):
+        (a, ka), size = self.array(self.shape), int(np.prod(self.shape))
+        flat = self.kiln.lib.kiln_arange(DTYPES.index("int32"), ctypes.c_int64(size))
+        shaped = self.kiln.lib.kiln_reshape(flat, a.ndim, (ctypes.c_int64 * a.ndim)(*a.shape))
+        self.expect(a + np.arange(size, dtype=np.int32).reshape(a.shape), lambda out: self.kiln.call("add", out, ka, shaped))
 
     def compress(self):
         (a, ka), (mask, km), (count, kc) = self.array(self.shape), self.array(self.shape, bool), self.array([1], int)

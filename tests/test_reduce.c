@@ -17,6 +17,11 @@ static number reference(kiln_reduction op, kiln_array a, int64_t first, int64_t 
         const bool least = op == KILN_MIN || op == KILN_ARGMIN;
         if (i == 0 || (!isnan(best) && (isnan(x) || (least ? x < best : x > best)))) best = x, place = i;
     }
+    if (op == KILN_VARIANCE) {
+        *scale = 0;
+        for (int64_t i = 0; i < n; i++) *scale += powl(get(a, first + i) - sum / n, 2) / n;
+        return *scale;
+    }
     const number results[] = {sum,   product,        sum / n, best,      best,      place,
                               place, sqrtl(squares), count,   count > 0, count == n};
     *scale = op == KILN_SUM     ? size
@@ -133,6 +138,44 @@ START_TEST(the_first_nan_or_tie_wins)
     }
     const kiln_array lowest = VALUES(KILN_F32, -INFINITY, -INFINITY, -INFINITY);
     check_reduction(KILN_ARGMAX, kiln_slice(lowest, 0, 1, 3, 1), 1);
+}
+END_TEST
+
+START_TEST(a_variance_loses_nothing_to_a_large_mean)
+{
+    new_arena();
+    const kiln_array a = VALUES(KILN_F32, 1e6 + 1, 1e6 + 2, 1e6 + 3, INFINITY), out = new_vector(KILN_F32, 1, 0);
+    check_reduction(KILN_VARIANCE, kiln_slice(a, 0, 0, 3, 1), 1);
+    for (int n = 0; n < 3; n++) { /* of none, of one value, and of an infinity */
+        OK(kiln_reduce(s, out, KILN_VARIANCE, kiln_slice(a, 0, n == 2 ? 3 : 0, n == 2 ? 4 : n, 1), KILN_ALL_AXES));
+        EXPECT_VALUES(out, n == 1 ? 0 : NAN);
+    }
+    const kiln_array many = new_matrix(KILN_F32, 30001, 30, 0, 0);
+    fill_uniform(many, 1e6, 1e6 + 2);
+    for (unsigned axes = 1; axes < 4; axes++) check_reduction(KILN_VARIANCE, many, axes);
+    put(many, 0, -1e6); /* nor to a first value that is far from the rest */
+    check_reduction(KILN_VARIANCE, many, 3);
+}
+END_TEST
+
+START_TEST(statements_feed_a_reduction_and_a_compression)
+{
+    kiln_expr *expr, *two;
+    OK(kiln_expr_create(&(kiln_expr_desc){.code = "const float gap = a - 2.5f; if (gap > 0) v = gap * gap;", .outputs = "v"}, &expr));
+    OK(kiln_expr_create(&(kiln_expr_desc){.code = "v = a; w = a;", .outputs = "v, w"}, &two));
+    new_arena();
+    const kiln_array a = VALUES(KILN_I32, 1, 3, 2, 4), sum = new_vector(KILN_F32, 1, 0), kept = new_vector(KILN_I32, 2, 0);
+    const kiln_array nonzero = new_vector(KILN_I64, 1, 0), count = new_vector(KILN_I64, 1, 0);
+    upload_arena();
+    OK(kiln_fuse_begin(s));
+    kiln_apply_reduce(s, sum, KILN_SUM, KILN_ALL_AXES, expr, 1, &a);
+    kiln_apply_reduce(s, nonzero, KILN_COUNT, KILN_ALL_AXES, expr, 1, &a);
+    OK(kiln_fuse_end(s));
+    OK(kiln_apply_compress(s, kept, count, expr, 1, &a));
+    put(sum, 0, 2.5), put(nonzero, 0, 2), put(count, 0, 2);
+    EXPECT_VALUES(kept, 3, 4);
+    REFUSED(kiln_apply_reduce(s, sum, KILN_SUM, KILN_ALL_AXES, two, 1, &a), "names 2 outputs, but a reduction takes one value");
+    kiln_expr_destroy(expr), kiln_expr_destroy(two);
 }
 END_TEST
 
@@ -320,6 +363,9 @@ void add_tests(TCase *tests)
 {
     ADD(an_axis_passed_as_a_number_is_pointed_out);
     add_share(tests, each_operation_along_rows_and_columns, KILN_SUM, KILN_ALL + 1);
+    add_share(tests, each_operation_along_rows_and_columns, KILN_VARIANCE, KILN_VARIANCE + 1);
+    ADD(a_variance_loses_nothing_to_a_large_mean);
+    ADD(statements_feed_a_reduction_and_a_compression);
     ADD_ROWS(long_short_and_unaligned_axes, shapes);
     ADD_TIMES(random_views_and_axes, on_gpu ? 72 : 27);
     ADD(the_first_nan_or_tie_wins);

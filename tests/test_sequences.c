@@ -14,12 +14,17 @@ typedef enum {
     CAST,
     FILL,
     EXPRESSION,
+    RANDOM,
+    RANGE,
     TWO_OUTPUTS,
     TAKE,
     REDUCE,
     MAP_REDUCE,
     GEMV,
     NESTED,
+    SCAN,
+    MATMUL,
+    SCATTER,
     COMPRESS,
     SYNC
 } call_kind;
@@ -46,9 +51,9 @@ static struct {
 } buffers[BUFFERS];
 
 static int64_t rows, cols;
-static kiln_array indices, count;
+static kiln_array indices, places, count; /* no two of `places` are the same */
 /* Products and nested sums are of small integers, so that any order gives the same bits. Only they use these. */
-static kiln_array factors, terms;
+static kiln_array factors, square, terms;
 static kiln_expr *two_outputs;
 
 static void make_buffers(void)
@@ -71,6 +76,9 @@ static void make_buffers(void)
     factors = new_matrix(KILN_F32, rows, cols, 0, 0);
     terms = new_vector(KILN_F32, rows * cols, 0);
     for (int64_t i = 0; i < rows * cols; i++) put(factors, i, random_below(5) - 2);
+    square = new_matrix(KILN_F32, cols, cols, 0, 0), places = new_vector(KILN_I32, cols, 0);
+    for (int64_t i = 0; i < cols * cols; i++) put(square, i, random_below(5) - 2);
+    for (int64_t i = 0; i < cols; i++) put(places, i, random_below(4) ? cols - 1 - i : cols + i);
     fill_uniform(indices, (double)-cols, (double)cols + 1);
 }
 
@@ -112,7 +120,7 @@ static call draw_call(int latest)
     static const call_kind kinds[] = {BINARY, BINARY, BINARY,     BINARY,     COMPARE,     SELECT,
                                       CAST,   FILL,   EXPRESSION, EXPRESSION, TWO_OUTPUTS, TAKE,
                                       REDUCE, REDUCE, REDUCE,     MAP_REDUCE, MAP_REDUCE,  MAP_REDUCE,
-                                      GEMV,   GEMV,   GEMV,       NESTED,     COMPRESS,    SYNC};
+                                      GEMV,   GEMV,   GEMV,       NESTED,     COMPRESS,    SYNC, RANDOM, RANGE, SCAN, SCAN, MATMUL, SCATTER, SCATTER};
     call c = {kinds[random_below(KILN_COUNT_OF(kinds))], (int)random_below(840)};
     const bool is_map = c.kind <= TWO_OUTPUTS, reduces = c.kind == REDUCE || c.kind == MAP_REDUCE;
     const extent before = latest >= 0 ? buffers[latest].of : WHOLE;
@@ -168,6 +176,18 @@ static kiln_status nest(const call *c, kiln_array out, kiln_array a)
     return kiln_reduce(s, out, c->choice / 8 % 2 ? KILN_ARGMIN : KILN_MAX, sums, KILN_AXIS(c->of == ROWS));
 }
 
+/* These three start with a map that makes small integers. */
+static kiln_status scan_multiply_or_scatter(const call *c, kiln_array out, kiln_array a)
+{
+    static const kiln_reduction ops[] = {KILN_SUM, KILN_MAX, KILN_MIN};
+    const kiln_array made = kiln_reshape(terms, KILN_SHAPE(rows, cols));
+    const int op = c->choice % 4, axis = c->choice / 4 % 2;
+    KILN_TRY(KILN_MAP(s, made, "a > 0 ? 1 : -1", a));
+    if (c->kind == MATMUL) return kiln_matmul(s, out, 1, made, axis ? square : kiln_transposed(square), 0);
+    if (c->kind == SCAN) return op < 3 ? kiln_scan(s, out, ops[op], made, axis) : kiln_recurrence(s, out, made, made, axis);
+    return op < 3 && axis ? kiln_scatter(s, out, ops[op], 1, places, made) : kiln_put(s, out, 1, places, op % 2 ? made : a);
+}
+
 static kiln_status run(const call *c)
 {
     static kiln_status (*const binary[])(kiln_stream *, kiln_array, kiln_array, kiln_array) = {
@@ -183,6 +203,12 @@ static kiln_status run(const call *c)
     case EXPRESSION: return KILN_MAP(s, out, "a > b ? (a > c) : 2 + (b < c)", a, b, third);
     case TWO_OUTPUTS:
         return kiln_apply(s, KILN_ARRAYS(out, view_of(c->out[1], c->is_flat)), two_outputs, KILN_ARRAYS(a, b));
+    case RANDOM:
+        return kiln_random(s, out, kiln__dtypes[out.dtype].kind == KIND_FLOAT ? c->choice % 2 : KILN_RANDOM_BITS, 1, kiln_int(c->choice));
+    case RANGE: return kiln_add(s, out, a, kiln_reshape(kiln_arange(KILN_I16, count_of(out)), out.ndim, out.shape));
+    case SCAN:
+    case MATMUL:
+    case SCATTER: return scan_multiply_or_scatter(c, out, a);
     case TAKE: return kiln_take(s, out, a, 1, indices);
     case GEMV: return multiply(c, out, a, b);
     case NESTED: return nest(c, out, a);
@@ -199,7 +225,7 @@ static void run_one_by_one(call *calls)
     for (int kept = 0, latest = -1; kept < MOST_CALLS;) {
         call *c = &calls[kept];
         *c = draw_call(latest);
-        if (c->kind == COMPRESS && !buffers[c->out->buffer].has_values) continue;
+        if ((c->kind == COMPRESS || c->kind == SCATTER) && !buffers[c->out->buffer].has_values) continue;
         const kiln_status status = run(c);
         EXPECT(status == KILN_OK || status == KILN_ERR_ARG || strstr(kiln_last_error(), "gives a float"), "%s",
                kiln_last_error());
@@ -219,7 +245,7 @@ static void run_fused(call *calls, const bool *had_values)
         buffers[i].has_values = had_values[i];
     }
     for (const call *c = calls; c < calls + MOST_CALLS; c++) {
-        if (c->kind == GEMV || c->kind == NESTED) {
+        if (c->kind >= GEMV && c->kind <= SCATTER) {
             const bool is_x = c->kind == GEMV && c->choice / 3 % 4;
             terms = kiln_temp(s, KILN_F32, KILN_SHAPE(!is_x ? rows * cols : c->of == ROWS ? cols : rows));
         }

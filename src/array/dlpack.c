@@ -46,8 +46,8 @@ static kiln_status describe(const kiln_context *ctx, tensor *dl_tensor, kiln_arr
     KILN_REQUIRE(dl_tensor);
     KILN_REQUIRE(a);
     KILN_TRY(kiln__check_view("a", a));
-    if (kiln__is_scalar(a) || a->dtype == KILN_BIT)
-        return KILN_BAD_ARG("DLPack cannot describe a scalar or bits; kiln_copy it to an array of another type first");
+    if (!kiln__has_memory(a) || a->dtype == KILN_BIT)
+        return KILN_BAD_ARG("DLPack cannot describe a scalar or bits, nor a range; kiln_copy it to an array of another type first");
     KILN_TRY(kiln__check_address(ctx, "a", a));
     kiln__allocation memory;
     KILN_TRY(kiln__find_allocation(ctx, (uintptr_t)a->data, &memory));

@@ -2,7 +2,9 @@
 #include "array/view.h"
 #include "base/integers.h"
 
-/* False, with `*a` invalid, unless it is a sound view of memory. */
+#include <string.h>
+
+/* False, with `*a` invalid, unless it is a sound view of memory or of a range. */
 static bool has_axes(kiln_array *a)
 {
     *a = kiln__is_scalar(a) ? kiln__invalid_view(FLAW_SCALAR, 0, 0) : kiln__inspect_view(*a);
@@ -22,6 +24,7 @@ static bool find_axis(kiln_array *a, int *axis)
 static void advance(kiln_array *a, int64_t elements)
 {
     const int64_t bits = a->bit_offset + elements * kiln__dtypes[a->dtype].bits;
+    if (kiln__is_range(a)) a->private_[1] += (uint64_t)elements;
     if (!a->data) return;
     a->data = (void *)((uintptr_t)a->data + (uintptr_t)(bits >> 3));
     a->bit_offset = bits & 7;
@@ -32,7 +35,7 @@ static kiln_array onto(const kiln_array *a, kiln_array like)
 {
     if (kiln__is_invalid(&like)) return like;
     like.bit_offset = a->bit_offset;
-    like.private_[2] = a->private_[2];
+    memcpy(like.private_, a->private_, sizeof like.private_);
     return like;
 }
 
@@ -60,6 +63,17 @@ kiln_array kiln_at(kiln_array a, int axis, int64_t index)
         a.strides[k] = k + 1 < a.ndim ? a.strides[k + 1] : 0;
     }
     a.ndim--;
+    return a;
+}
+
+kiln_array kiln_new_axis(kiln_array a, int axis)
+{
+    if (!has_axes(&a)) return a;
+    if (++a.ndim > KILN_MAX_AXES) return kiln__invalid_view(FLAW_NDIM, a.ndim, 0);
+    a.shape[a.ndim - 1] = 1, a.strides[a.ndim - 1] = 0;
+    if (!find_axis(&a, &axis)) return a;
+    for (int k = a.ndim - 1; k > axis; k--) a.shape[k] = a.shape[k - 1], a.strides[k] = a.strides[k - 1];
+    a.shape[axis] = 1, a.strides[axis] = 0;
     return a;
 }
 

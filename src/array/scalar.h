@@ -1,4 +1,4 @@
-/* Scalars, and the type that a call's inputs promote to. */
+/* Scalars and ranges, which have no memory; and the type that a call's inputs promote to. */
 #pragma once
 
 #include "array/view.h"

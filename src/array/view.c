@@ -31,7 +31,7 @@ static bool find_flaw(const kiln_array *a, kiln_array *invalid)
 {
     kiln__flaw flaw = FLAW_COUNT;
     int64_t first = 0, second = 0;
-    if (a->reserved[0] || a->reserved[1] || (a->private_[0] != VIEW_MEMORY && !kiln__is_scalar(a)))
+    if (a->reserved[0] || a->reserved[1] || !(kiln__has_memory(a) || kiln__is_scalar(a) || kiln__is_range(a)))
         flaw = FLAW_RESERVED;
     else if (!kiln__is_dtype(a->dtype))
         flaw = FLAW_TYPE, first = a->dtype;
@@ -66,7 +66,7 @@ void kiln__bit_span(const kiln_array *a, int64_t *first, int64_t *end)
 
 bool kiln__spans_meet(const kiln_array *a, const kiln_array *b)
 {
-    if (kiln__is_scalar(a) || kiln__is_scalar(b) || kiln__element_count(a) == 0 || kiln__element_count(b) == 0)
+    if (!kiln__has_memory(a) || !kiln__has_memory(b) || kiln__element_count(a) == 0 || kiln__element_count(b) == 0)
         return false;
     const int64_t apart_bytes = (int64_t)((uintptr_t)b->data - (uintptr_t)a->data), too_far = INT64_C(1) << 57;
     if (apart_bytes > too_far || apart_bytes < -too_far) return false;
@@ -85,7 +85,8 @@ static kiln_status refuse(const char *name, const kiln_array *invalid)
     const uint64_t flaw = invalid->private_[0] >> 8;
     snprintf(reason, sizeof reason, messages[flaw < FLAW_COUNT ? flaw : FLAW_RESERVED], invalid->private_[1],
              invalid->private_[2]);
-    return KILN_BAD_ARG("%s is not a valid view: %s", name, reason);
+    const bool has_status = flaw == FLAW_NEW_NO_MEMORY || flaw == FLAW_NEW_FAILED;
+    return KILN_FAIL(has_status ? (kiln_status)invalid->private_[2] : KILN_ERR_ARG, "%s is not a valid view: %s", name, reason);
 }
 
 kiln_status kiln__check_view(const char *name, const kiln_array *a)
@@ -97,7 +98,7 @@ kiln_status kiln__check_view(const char *name, const kiln_array *a)
 
 kiln_status kiln__check_address(const kiln_context *ctx, const char *name, const kiln_array *a)
 {
-    if (kiln__is_scalar(a)) return KILN_OK;
+    if (!kiln__has_memory(a)) return KILN_OK;
     if (a->private_[2] && a->private_[2] != (uint64_t)ctx->ordinal + 1)
         return KILN_BAD_ARG(
             "%s is a tensor of GPU %d, but the context is on GPU %d; move the tensor, or open kiln there", name,
@@ -114,7 +115,7 @@ kiln_status kiln__check_address(const kiln_context *ctx, const char *name, const
 kiln_status kiln__check_memory(const kiln_stream *s, const char *name, const kiln_array *a)
 {
     KILN_TRY(kiln__check_address(s->context, name, a));
-    if (!s->context->check || s->options.dry_run || kiln__is_scalar(a) || kiln__element_count(a) == 0) return KILN_OK;
+    if (!s->context->check || s->options.dry_run || !kiln__has_memory(a) || kiln__element_count(a) == 0) return KILN_OK;
     int64_t first, end;
     kiln__bit_span(a, &first, &end);
     const uintptr_t data = (uintptr_t)a->data;
@@ -143,6 +144,29 @@ kiln_array kiln_view(const void *data, kiln_dtype t, int ndim, const int64_t *sh
         dense *= (uint64_t)max64(shape[k], 1);
     }
     return kiln__inspect_view(a);
+}
+
+kiln_array kiln__dense_view(kiln_dtype t, int ndim, const int64_t *shape)
+{
+    kiln_array a = kiln_view(NULL, t, ndim, shape, NULL);
+    if (t != KILN_BIT || kiln__is_invalid(&a) || ndim < 2) return a;
+    a.shape[ndim - 1] = round_up(shape[ndim - 1], 32);
+    a = kiln_view(NULL, t, ndim, a.shape, NULL);
+    if (!kiln__is_invalid(&a)) a.shape[ndim - 1] = shape[ndim - 1];
+    return a;
+}
+
+int64_t kiln__dense_bytes(const kiln_array *a)
+{
+    int64_t first = 0, end = 0;
+    if (kiln__element_count(a) > 0) kiln__bit_span(a, &first, &end);
+    return ceil_div(end, 8);
+}
+
+int64_t kiln_size(kiln_array a)
+{
+    a = kiln__inspect_view(a);
+    return kiln__is_invalid(&a) ? -1 : kiln__element_count(&a);
 }
 
 kiln_array kiln_vector(const void *data, kiln_dtype t, int64_t n)

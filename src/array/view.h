@@ -6,9 +6,10 @@
 
 #include <inttypes.h>
 
-/* The low byte of private_[0]. A scalar's bits, in its type, are in private_[1]. For memory, private_[2] is 1 more than
- * the ordinal of its GPU, or 0 if that is not known. */
-typedef enum { VIEW_MEMORY = 0, VIEW_WEAK_SCALAR = 1, VIEW_INVALID = 2, VIEW_TYPED_SCALAR = 3 } kiln__view_tag;
+/* The low byte of private_[0]. A scalar's bits, in its type, are in private_[1], as is the first element of a range,
+ * which is a view of kiln_arange's. For memory, private_[2] is 1 more than the ordinal of its GPU, or 0 if that is not
+ * known. */
+typedef enum { VIEW_MEMORY, VIEW_WEAK_SCALAR, VIEW_INVALID, VIEW_TYPED_SCALAR, VIEW_RANGE } kiln__view_tag;
 
 /* X(name, the message, with up to two numbers) */
 #define KILN_FLAWS(X)                                                                                               \
@@ -33,6 +34,10 @@ typedef enum { VIEW_MEMORY = 0, VIEW_WEAK_SCALAR = 1, VIEW_INVALID = 2, VIEW_TYP
     X(SCALAR_RANGE, "kiln_typed was given an integer type of %" PRId64 " bits, and a value that is not one of its") \
     X(TEMP_OUTSIDE, "kiln_temp makes a temporary only between kiln_fuse_begin and kiln_fuse_end")                   \
     X(TEMP_FAILED, "kiln_temp found no room for this temporary")                                                    \
+    X(RANGE_TYPE, "kiln_arange was given %" PRId64 " elements, and a type that is no integer or cannot hold them") \
+    X(NEW_NO_STREAM, "kiln_new was given a NULL stream") \
+    X(NEW_NO_MEMORY, "kiln_new could not allocate its %" PRId64 " bytes; free some memory, or work in pieces") \
+    X(NEW_FAILED, "kiln_new could not use its stream; kiln_last_error() said why just after that call") \
     X(DLPACK_NULL, "the DLTensor was NULL")                                                                         \
     X(DLPACK_DEVICE, "the DLTensor's device type is %" PRId64 "; move the tensor to the GPU")                       \
     X(DLPACK_TYPE, "kiln has no type for the DLTensor's code %" PRId64 " with %" PRId64 " bits")
@@ -41,7 +46,12 @@ typedef enum { VIEW_MEMORY = 0, VIEW_WEAK_SCALAR = 1, VIEW_INVALID = 2, VIEW_TYP
 typedef enum { KILN_FLAWS(X) FLAW_COUNT } kiln__flaw;
 #undef X
 
+/* Calls refuse it with KILN_ERR_ARG; but with FLAW_NEW_NO_MEMORY and FLAW_NEW_FAILED, `second` is their status. */
 kiln_array kiln__invalid_view(kiln__flaw flaw, int64_t first, int64_t second);
+/* A dense row-major view with no data, but that each row of bits starts on a word, as an output's must. */
+kiln_array kiln__dense_view(kiln_dtype t, int ndim, const int64_t *shape);
+/* The bytes that such a view needs. */
+int64_t kiln__dense_bytes(const kiln_array *a);
 /* `a` itself, or the invalid view that says what is wrong with its fields. */
 kiln_array kiln__inspect_view(kiln_array a);
 
@@ -53,6 +63,16 @@ static inline bool kiln__is_weak(const kiln_array *a)
 static inline bool kiln__is_scalar(const kiln_array *a)
 {
     return kiln__is_weak(a) || a->private_[0] == VIEW_TYPED_SCALAR;
+}
+
+static inline bool kiln__is_range(const kiln_array *a)
+{
+    return a->private_[0] == VIEW_RANGE;
+}
+
+static inline bool kiln__has_memory(const kiln_array *a)
+{
+    return a->private_[0] == VIEW_MEMORY;
 }
 
 static inline bool kiln__is_invalid(const kiln_array *a)

@@ -11,6 +11,12 @@ enum {
     TILES_IN_A_LAUNCH = KILN_SCRATCH_SPACE_BYTES / sizeof(uint64_t),
 };
 
+/* The first of them is `out`, and the second the count. */
+static const kiln__operand *output(const kiln__program *program, int i)
+{
+    return &program->layout.operand[kiln__main_step(program)->value[i]];
+}
+
 static bool plan_compress(kiln__plan *plan)
 {
     const kiln__planner *planner = &plan->planner;
@@ -18,7 +24,7 @@ static bool plan_compress(kiln__plan *plan)
     kiln__simplify(layout, -1);
     kiln__pad(layout, planner->general ? KILN_MAX_AXES : kiln__kernel_rank(layout->rank));
     /* What a thread keeps is staged in shared memory, in out's type. */
-    const int kept_bytes = kiln__dtype_bytes(kiln__main_step(&plan->program)->type);
+    const int kept_bytes = kiln__dtype_bytes(output(&plan->program, 0)->dtype);
     const int width = (int)min64(kiln__widest(layout, planner->width), KILN_ACCESS_BYTES / kept_bytes);
     const kiln__packing packing =
         planner->general ? kiln__choose_general_access(layout)
@@ -33,7 +39,7 @@ static bool plan_compress(kiln__plan *plan)
 
 static void write_name(kiln__text *name, const kiln__plan *plan)
 {
-    kiln__text_format(name, "compress_%s", kiln_dtype_name(kiln__main_step(&plan->program)->type));
+    kiln__name_work(name, &plan->program);
     kiln__name_variant(name, plan);
 }
 
@@ -48,14 +54,15 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
                       "extern \"C\" __global__ void __launch_bounds__(%d) %s(\n    CompressArgs args, Axes<%d> axes",
                       KILN_DEFAULT_BLOCK, name, v->rank);
     kiln__end_kernel(out, program, 0, "compress<Steps, %s, %d, %d, %d>(args, axes",
-                     kiln__dtypes[kiln__main_step(program)->type].kernel_name, v->width, v->unroll, KILN_DEFAULT_BLOCK);
+                     kiln__dtypes[output(program, 0)->dtype].kernel_name, v->width, v->unroll, KILN_DEFAULT_BLOCK);
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)
 {
     kiln__scratch scratch = {0};
     if (!s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
-    kiln__compress_args args = plan->program.target;
+    const kiln__view_args *out = &output(&plan->program, 0)->view;
+    kiln__compress_args args = {.count = (long long *)output(&plan->program, 1)->view.data, .out = out->data, .stride = out->target_stride, .capacity = out->capacity};
     args.ticket = (unsigned *)(uintptr_t)scratch.tickets;
     args.progress = (unsigned long long *)(uintptr_t)scratch.space;
     args.ahead = plan->planner.device.sm_count / 2; /* far enough for the data to arrive (bench: compress) */

@@ -2,7 +2,6 @@
 #include "families/gemv_plan.h"
 #include "families/rows.h"
 #include "program/kernel_name.h"
-#include "program/step_text.h"
 #include "program/steps_source.h"
 
 static const char *type_of(const kiln__plan *plan, int operand)
@@ -39,23 +38,16 @@ static void write_start(kiln__text *out, const char *name, const kiln__plan *pla
     const kiln__program *program = &plan->program;
     const int rank = plan->variant.rank;
     kiln__begin_source(out, "gemv.cu", program);
-    if (program->is_fused) {
-        kiln__write_phases(out, plan);
-        kiln__write_loaders(out, program, 0, 1);
-        kiln__write_epilogue(out, program, AT_RESULT);
-    }
+    kiln__write_phases(out, plan);
+    kiln__write_product_epilogue(out, plan);
     kiln__text_format(out,
                       "extern \"C\" __global__ void __launch_bounds__(%d, 1) %s(\n"
                       "    SumSplit split, GemvArgs args, Axes<%d> slots, View<%d> a, View<%d> x, View<%d> y",
                       KILN_MAX_BLOCK, name, rank, rank, rank, rank);
 }
 
-static void write_fused_parts(kiln__text *out, const kiln__plan *plan)
+static void write_maker(kiln__text *out, const kiln__plan *plan)
 {
-    kiln__text_format(out, ", ProductEpilogue<LastSteps, %d>{kept, {", plan->variant.kept_rank);
-    kiln__write_operands(out, &plan->program.layout, AT_RESULT, "x%d", ", ");
-    kiln__text_format(out, "}}");
-    if (!plan->program.before) return;
     kiln__text_format(out, ", [&] {\n");
     kiln__write_phase_calls(out, plan);
     kiln__text_format(out, "    }");
@@ -65,11 +57,8 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
 {
     const kiln__variant *v = &plan->variant;
     write_start(out, name, plan);
-    if (plan->program.is_fused) {
-        kiln__text_format(out, ", Axes<%d> kept", v->kept_rank);
-        kiln__write_operands(out, &plan->program.layout, AT_RESULT, ", X%d %.0sx%d", "");
-        kiln__write_phase_parameters(out, plan);
-    }
+    kiln__write_epilogue_parameters(out, plan);
+    kiln__write_phase_parameters(out, plan);
     kiln__text_format(out, ")\n{\n");
     kiln__text_format(out, "    gemv<%s, %s, %s, %d, %d, %d, %d, %s, %s, ", type_of(plan, GEMV_A),
                       type_of(plan, GEMV_X), type_of(plan, GEMV_Y), across(v), along(v), v->gemv.rows, v->unroll,
@@ -80,24 +69,19 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     else
         kiln__text_format(out, "AnySize<%s>", v->splits ? "true" : "false");
     kiln__text_format(out, ">(split, args, slots, a, x, y");
-    if (plan->program.is_fused) write_fused_parts(out, plan);
+    kiln__write_epilogue_argument(out, plan);
+    if (plan->program.before) write_maker(out, plan);
     kiln__text_format(out, ");\n}\n");
 }
 
 static kiln_status launch(kiln_stream *s, kiln__plan *plan)
 {
     kiln__gemv_plan *gemv = &plan->args.gemv;
-    kiln__layout *layout = &plan->program.layout;
     kiln__sum_split_args split;
     void *arguments[7 + 2 * (3 + KILN_LAYOUT_OPERANDS)], **next = arguments;
     *next++ = &split, *next++ = &gemv->scalars, *next++ = &plan->axes;
     *next++ = &gemv->operand[GEMV_A].view, *next++ = &gemv->operand[GEMV_X].view, *next++ = &gemv->operand[GEMV_Y].view;
-    if (plan->program.is_fused) {
-        *next++ = &plan->kept_axes;
-        for (int i = 0; i < layout->count; i++)
-            if (layout->operand[i].place == AT_RESULT) *next++ = &layout->operand[i].view;
-        kiln__list_phase_arguments(plan, next);
-    }
+    if (plan->program.is_fused) kiln__list_phase_arguments(plan, kiln__list_epilogue_arguments(plan, next));
     return kiln__launch_sums(s, &plan->split, plan->variant.width, plan->shared_bytes, &split, arguments);
 }
 

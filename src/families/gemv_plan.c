@@ -213,32 +213,17 @@ static void set_views(kiln__plan *plan, const work *w, int64_t slots_per_matrix)
     memcpy(plan->args.gemv.operand, layout->operand, sizeof plan->args.gemv.operand);
 }
 
-/* Makes `*product` the layout that the call had, but that y is each result's position; and leaves the program its kept
- * axes, for the epilogue. */
-static kiln__layout *take_product(kiln__plan *plan, kiln__layout *product)
+/* The layout that the call had, but that y is each result's position. */
+static kiln__layout *take_fused_product(kiln__plan *plan, kiln__layout *product)
 {
-    kiln__layout *layout = &plan->program.layout;
-    const uint8_t *value = plan->program.step->value;
-    kiln__simplify(layout, -1);
-    memcpy(product, layout, offsetof(kiln__layout, operand));
-    product->count = 3, product->outputs = 1;
-    product->operand[GEMV_A] = layout->operand[value[GEMV_A]];
-    product->operand[GEMV_X] = layout->operand[value[GEMV_X]];
-    product->operand[GEMV_Y] =
-        (kiln__operand){.dtype = kiln__value_type(&plan->program, value[GEMV_Y]), .access = ACCESS_INDEX};
-    const int has_cols = layout->reduced[0];
-    for (int64_t k = has_cols, stride = 1; k < layout->rank; stride *= layout->extent[k++])
-        product->operand[GEMV_Y].view.stride[k] = stride;
+    kiln__take_product(product, &plan->program, true);
+    kiln__plan_product_epilogue(plan);
     kiln__simplify(product, -1);
-
+    const int has_cols = product->reduced[0];
     const int has_rows = has_cols < product->rank && product->operand[GEMV_X].view.stride[has_cols] == 0;
     int order[KILN_KERNEL_AXES] = {has_cols - 1, has_rows ? has_cols : -1}, rank = 2;
     for (int k = has_cols + has_rows; k < product->rank; k++) order[rank++] = k;
     kiln__arrange(product, rank, order);
-
-    plan->variant.kept_rank = (uint8_t)kiln__list_axes(layout, false, order);
-    kiln__arrange(layout, plan->variant.kept_rank, order);
-    kiln__set_axes(&plan->kept_axes, layout->rank, layout->extent, 0);
     return product;
 }
 
@@ -248,7 +233,7 @@ bool kiln__plan_gemv(kiln__plan *plan)
     kiln__variant *v = &plan->variant;
     kiln__sum_split *split = &plan->split;
     kiln__layout product;
-    work w = take_matrix(plan->program.is_fused ? take_product(plan, &product) : &plan->program.layout, device);
+    work w = take_matrix(plan->program.is_fused ? take_fused_product(plan, &product) : &plan->program.layout, device);
     kiln__plan_settings settings = kiln__settings_for(plan, w.rows_are_inner ? "kiln.gemv_n" : "kiln.gemv_t", w.bytes);
     if (plan->program.before) {
         settings.block = KILN_PHASE_BLOCK;

@@ -9,6 +9,14 @@
 
 enum { KILN_DEFAULT_BLOCK = 256 };
 
+/* Of a matrix product. Index 0 is for C's columns and B, 1 for its rows and A, and 2 for the matrices. */
+typedef struct {
+    uint16_t tile[3], depth, slices;
+    uint8_t each[2], chunk[2], step, stages;
+    bool along_depth[2];
+    uint16_t squares;
+} kiln__matmul_variant;
+
 /* What is compiled in, besides the program's steps and its operands' types and accesses. Unused fields stay zero. */
 typedef struct {
     uint8_t width;  /* elements in an access */
@@ -28,13 +36,26 @@ typedef struct {
         uint8_t lanes, threads; /* of a group; 0 threads for more than a warp */
         bool loops;             /* they are too long to stay in registers */
     } rows;
-    uint8_t sharing; /* a kiln__sharing */
+    uint16_t sharing; /* a kiln__sharing */
+    kiln__matmul_variant matmul;
 } kiln__variant;
+_Static_assert(sizeof(kiln__variant) == 40, "its bytes are hashed, so it may have no padding");
 
 typedef struct {
     kiln__gemv_args scalars;
     kiln__operand operand[3]; /* y, A and x, as the kernel's views; in a fused one, y gives each result's position */
 } kiln__gemv_plan;
+
+typedef struct {
+    kiln__matmul_args scalars;
+    kiln__operand operand[3]; /* C, B and A, likewise */
+    int splits;
+} kiln__matmul_plan;
+
+typedef struct {
+    kiln__table_args table[KILN_LAYOUT_OPERANDS]; /* for each output that has one */
+    int64_t most_blocks;                          /* for which those pay; 0 if there are none */
+} kiln__scatter_plan;
 
 typedef struct kiln__family kiln__family;
 
@@ -51,6 +72,8 @@ typedef struct {
         kiln__map_args map;
         kiln__rows_args rows;
         kiln__gemv_plan gemv;
+        kiln__matmul_plan matmul;
+        kiln__scatter_plan scatter;
         kiln__box_plan boxes;
     } args;
     kiln__program program; /* a copy, whose layout the family rearranges, and whose accesses it chooses */
@@ -70,7 +93,7 @@ struct kiln__family {
 };
 
 extern const kiln__family kiln__map_family, kiln__reduce_family, kiln__compress_family, kiln__gemv_family,
-    kiln__box_map_family, kiln__box_reduce_family, kiln__rows_family;
+    kiln__box_map_family, kiln__box_reduce_family, kiln__rows_family, kiln__scatter_family, kiln__scan_family, kiln__matmul_family;
 
 /* A program's `before` is that of another plan. */
 static inline const kiln__plan *kiln__plan_of(const kiln__program *program)

@@ -44,26 +44,6 @@ static void place_inputs(kiln__layout *layout)
     }
 }
 
-/* Every pack is whole, and the heaviest operand's are aligned. */
-static kiln__packing choose_packing(kiln__layout *layout, int most)
-{
-    const int anchor = kiln__heaviest_operand(layout);
-    int width = anchor < 0 ? 1
-                           : (int)min64(kiln__widest(layout, most),
-                                        KILN_ACCESS_BYTES / kiln__dtype_bytes(layout->operand[anchor].dtype));
-    for (int i = 0; i < layout->count; i++)
-        if (layout->operand[i].access == ACCESS_INDEX && layout->operand[i].view.stride[0] < 0)
-            width = 1; /* positions must rise */
-    while (width > 1 &&
-           (layout->extent[0] % width != 0 ||
-            !kiln__rows_are_aligned(layout, anchor, width * kiln__dtype_bytes(layout->operand[anchor].dtype))))
-        width /= 2;
-    const kiln__packing packing = kiln__choose_access(layout, anchor, width, 0);
-    for (int i = 0; i < layout->count; i++)
-        if (layout->operand[i].access == ACCESS_SHIFTED) layout->operand[i].access = ACCESS_STRIDED;
-    return packing;
-}
-
 /* Puts the reduced axes first. The blocks of a phase count rows in row-major order, so that stays. */
 static void plan_axes(kiln__plan *plan)
 {
@@ -74,7 +54,7 @@ static void plan_axes(kiln__plan *plan)
     v->rank = (uint8_t)kiln__list_axes(layout, true, order);
     v->kept_rank = (uint8_t)kiln__list_axes(layout, false, order + v->rank);
     kiln__arrange(layout, v->rank + v->kept_rank, order);
-    const kiln__packing packing = choose_packing(layout, plan->planner.width);
+    const kiln__packing packing = kiln__choose_whole_packs(layout, plan->planner.width);
     v->width = (uint8_t)packing.width;
     kiln__set_packed_axes(&plan->axes, layout, &packing, 0, v->rank);
     kiln__set_packed_axes(&plan->kept_axes, layout, &packing, v->rank, v->kept_rank);

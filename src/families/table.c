@@ -13,7 +13,9 @@ static const kiln__family *const *const families[WORK_COUNT] = {
     [WORK_REDUCE] = IN_ORDER(&kiln__rows_family, &kiln__box_reduce_family, &kiln__reduce_family),
     [WORK_ROWS] = IN_ORDER(&kiln__rows_family),
     [WORK_COMPRESS] = IN_ORDER(&kiln__compress_family),
-    [WORK_PRODUCT] = IN_ORDER(&kiln__box_reduce_family, &kiln__gemv_family)};
+    [WORK_SCATTER] = IN_ORDER(&kiln__scatter_family),
+    [WORK_SCAN] = IN_ORDER(&kiln__scan_family),
+    [WORK_PRODUCT] = IN_ORDER(&kiln__matmul_family, &kiln__box_reduce_family, &kiln__gemv_family)};
 
 void kiln__plan_program(kiln__plan *plan, const kiln__program *program, const kiln__planner *planner)
 {

@@ -1,6 +1,5 @@
 #include "fuse/bracket.h"
 
-#include "base/integers.h"
 #include "fuse/flush.h"
 #include "runtime/memory.h"
 #include "runtime/pointer.h"
@@ -102,19 +101,10 @@ kiln_status kiln_fuse_begin(kiln_stream *s)
     return kiln__leave_stream(__func__, s, begin(s));
 }
 
-/* A dense row-major view, but that each row of bits starts on a word, as an output's must. */
-static kiln_array dense_view(kiln_dtype t, int ndim, const int64_t *shape)
-{
-    kiln_array a = kiln_view(NULL, t, ndim, shape, NULL);
-    if (t != KILN_BIT || kiln__is_invalid(&a) || ndim < 2) return a;
-    a.shape[ndim - 1] = round_up(shape[ndim - 1], 32);
-    return kiln_slice(kiln_view(NULL, t, ndim, a.shape, NULL), -1, 0, shape[ndim - 1], 1);
-}
-
 kiln_array kiln_temp(kiln_stream *s, kiln_dtype t, int ndim, const int64_t *shape)
 {
     if (!s || !kiln__in_bracket(s)) return kiln__invalid_view(FLAW_TEMP_OUTSIDE, 0, 0);
-    kiln_array a = dense_view(t, ndim, shape);
+    kiln_array a = kiln__dense_view(t, ndim, shape);
     if (kiln__is_invalid(&a)) return a;
     const kiln_status status = kiln__add_temporary(&state_of(s)->held.temporaries, s->bracket->depth, &a);
     return kiln__leave_stream(__func__, s, status) == KILN_OK ? a : kiln__invalid_view(FLAW_TEMP_FAILED, 0, 0);

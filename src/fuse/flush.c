@@ -45,18 +45,15 @@ static void build_in_memory(kiln__program *program, const kiln__group *group, co
     for (kiln__operand *operand = program->layout.operand; operand < program->layout.operand + program->layout.count;
          operand++)
         operand->view.data = kiln__real_address(list, operand->view.data);
-    if (program->work != WORK_COMPRESS) return;
-    program->target.out = kiln__real_address(list, program->target.out);
-    program->target.count = kiln__real_address(list, program->target.count);
 }
 
-/* A group with no results gets no plan, and a key that describes nothing. */
+/* A group that needs no kernel gets no plan, and a key that describes nothing. */
 static void plan_group(kiln_stream *s, kiln__group *group, const kiln__temporaries *list, bool general)
 {
     kiln__program program;
     build_in_memory(&program, group, list);
     group->key.describe = NULL;
-    if (kiln__layout_results(&program.layout) == 0) return;
+    if (!kiln__needs_kernel(s, &program)) return;
     s->options = group->first->options;
     kiln__planner planner = kiln__planner_of(s);
     planner.general = general;
@@ -137,7 +134,7 @@ static kiln_status launch_group(kiln_stream *s, kiln__group *group, const kiln__
     if (!group->key.describe) {
         kiln__program program;
         build_in_memory(&program, group, list);
-        return kiln__submit_nothing(s, &program);
+        return kiln__submit_without_kernel(s, &program);
     }
     if (logger->level >= KILN_LOG_LAUNCHES) log_kernel(logger, group - group->phase);
     KILN_TRY(kiln__use_kernel(s, &group->key));

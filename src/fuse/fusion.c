@@ -9,7 +9,7 @@
 /* Writing bits clears the rest of their words. */
 static kiln__use use_of(const kiln_array *view, bool is_written)
 {
-    if (kiln__is_scalar(view) || kiln__element_count(view) == 0) return (kiln__use){0};
+    if (!kiln__has_memory(view) || kiln__element_count(view) == 0) return (kiln__use){0};
     int64_t first, end;
     kiln__bit_span(view, &first, &end);
     const uintptr_t data = (uintptr_t)view->data, spare = view->dtype == KILN_BIT && is_written ? 3 : 0;
@@ -32,7 +32,6 @@ bool kiln__conflict(const kiln__fusion *a, const kiln__fusion *b)
 
 static const char *why_alone(const kiln__program *program)
 {
-    if (program->work == WORK_COMPRESS) return "a compression has a kernel of its own";
     if (kiln__writes_bits(&program->layout)) return "a call that writes bits has a kernel of its own";
     if (program->layout.rank > KILN_MAX_AXES) return "a product has too many axes";
     return kiln__layout_elements(&program->layout) == 0 ? "a call has no elements" : NULL;
@@ -45,12 +44,13 @@ static void find_uses(kiln__fusion *fusion, const kiln__program *program)
     fusion->use_count = fusion->alone ? call->outputs + call->inputs : layout->count;
     for (int i = 0; i < call->outputs; i++) {
         fusion->use[i] = use_of(&call->out[i], true);
-        fusion->use[i].readers = call->readers ? call->readers[i] : 0;
+        fusion->use[i].readers = call->readers && kiln__in_memory(&layout->operand[i]) ? call->readers[i] : 0;
     }
-    /* The operands have the inputs' order, with any index among them; but a take has its indices first. */
+    /* The operands have the inputs in turn, with any index or scalar of the program's own among them. */
     for (int i = call->outputs, k = 0; i < fusion->use_count; i++) {
-        const bool is_input = k < call->inputs && (fusion->alone || layout->operand[i].access != ACCESS_INDEX);
-        fusion->use[i] = is_input ? use_of(&call->in[call->op == OP_TAKE ? 1 - k : k], false) : (kiln__use){0};
+        const kiln_array *next = k < call->inputs ? &call->in[program->swaps_inputs ? 1 - k : k] : NULL;
+        const bool is_input = next && (fusion->alone || layout->operand[i].access != ACCESS_INDEX || kiln__is_range(next));
+        fusion->use[i] = is_input ? use_of(next, false) : (kiln__use){0};
         k += is_input;
     }
 }
@@ -91,7 +91,7 @@ void kiln__begin_fusion(kiln__fusion *fusion, const kiln__program *program)
     own->result_count = own->step_count - 1; /* an expression that is reduced */
     own->result_type[0] = fusion->ready[0] = 0;
     kiln__step *last = &own->step[own->main_step];
-    for (int i = 0; i < last->outputs; i++) {
+    for (int i = 0; i < last->outputs && kiln__in_memory(&own->layout.operand[i]); i++) {
         own->result_type[own->result_count] = (uint8_t)own->layout.operand[i].dtype;
         fusion->ready[own->result_count] = kiln__reduces(fusion);
         fusion->use[i].value = last->value[i] = (uint8_t)(KILN_FIRST_RESULT + own->result_count++);
@@ -112,20 +112,32 @@ static void take_operands(kiln__program *program, const kiln__fusion *fusion, ki
     kiln__layout *layout = &program->layout;
     for (int i = 0; i < given->count; i++) {
         const kiln__use *use = &fusion->use[i];
-        if (fusion->vacant >> i & 1 || given->operand[i].place != place || use->is_written != is_written) continue;
+        const bool is_output = use->is_written || given->operand[i].access == ACCESS_TARGET || given->operand[i].access == ACCESS_OUTSIDE;
+        if (fusion->vacant >> i & 1 || given->operand[i].place != place || is_output != is_written) continue;
         number[i] = (uint8_t)layout->count;
         layout->operand[layout->count++] = given->operand[i];
         if (!is_written) continue;
+        if (place != AT_ELEMENT)
+            layout->operand[number[i]].view.values =
+                place == AT_RESULT ? kiln__row_length(given) : kiln__layout_results(given);
+        layout->outputs++;
+        if (!use->value) continue;
         kiln__step *store = kiln__add_step(program, OP_COPY, 0, NULL);
         store->place = (uint8_t)place;
         store->round = fusion->ready[use->value - KILN_FIRST_RESULT];
         kiln__step_writes(store, number[i], number[i] + 1);
         kiln__step_reads(store, use->value, use->value + 1);
-        if (place != AT_ELEMENT)
-            layout->operand[number[i]].view.values =
-                place == AT_RESULT ? kiln__row_length(given) : kiln__layout_results(given);
-        layout->outputs++;
     }
+}
+
+/* Among maps, a step that needs a family of its own decides the work, and after those a put does. */
+static void find_main_step(kiln__program *program)
+{
+    const kiln__steps special = kiln__steps_with(program, ONLY_WITH_MAPS);
+    program->work = WORK_MAP;
+    for (int i = 0; i < program->step_count; i++)
+        if (special ? kiln__has_step(special, i) : program->step[i].op == OP_PUT)
+            program->work = kiln__ops[program->step[i].op].work, program->main_step = i;
 }
 
 void kiln__finish_fusion(kiln__program *program, const kiln__fusion *fusion)
@@ -140,7 +152,10 @@ void kiln__finish_fusion(kiln__program *program, const kiln__fusion *fusion)
     for (kiln__step *step = program->step; step < program->step + fusion->program.step_count; step++)
         for (uint8_t *value = step->value; value < step->value + step->count; value++)
             if (*value < KILN_FIRST_RESULT) *value = number[*value];
-    if (!kiln__reduces(fusion)) return;
+    if (!kiln__reduces(fusion)) {
+ find_main_step(program);
+ return;
+ }
     program->work = fusion->program.work;
     program->main_step = __builtin_ctzll(kiln__reductions_at(program, AT_RESULT));
 }

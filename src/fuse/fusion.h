@@ -8,7 +8,7 @@ typedef struct {
     const kiln_array *view; /* NULL for none */
     uintptr_t begin, end;   /* the bytes that it spans */
     bool is_written;
-    int value;   /* the result that is stored there */
+    int value;   /* the result that is stored there; 0 if a step writes it by itself */
     int readers; /* as in a call, but less those that have the result from its register */
 } kiln__use;
 
@@ -34,5 +34,5 @@ bool kiln__conflict(const kiln__fusion *a, const kiln__fusion *b);
 
 static inline bool kiln__reduces(const kiln__fusion *fusion)
 {
-    return !kiln__is_elementwise(fusion->program.work);
+    return kiln__work_reduces(fusion->program.work);
 }

@@ -16,10 +16,15 @@ kiln_status kiln__hold(kiln__held *held, const kiln__call *call, kiln__builder *
     return failed ? KILN_NO_HOST_MEMORY() : KILN_OK;
 }
 
+static bool updates(const kiln__call *call)
+{
+    return call->beta != 0 || kiln__ops[call->op].work == WORK_SCATTER;
+}
+
 /* Whether nothing that the temporary held before the call can be seen after it. */
 static bool replaces_all(const kiln__call *call, const kiln_array *out, const kiln__temporary *temporary)
 {
-    return kiln__ops[call->op].work != WORK_COMPRESS && call->beta == 0 &&
+    return kiln__ops[call->op].work != WORK_COMPRESS && !updates(call) &&
            kiln__element_count(out) * kiln__dtypes[out->dtype].bits == 8 * temporary->bytes;
 }
 
@@ -40,7 +45,7 @@ static void count_readers(kiln__held *held)
             kiln__temporary *written = kiln__find_temporary(list, call->out[i].data);
             if (written && written->readers > 0) readers[i] = written->readers;
             if (written && replaces_all(call, &call->out[i], written)) written->readers = 0;
-            if (call->beta != 0) add_reader(written);
+            if (updates(call)) add_reader(written);
         }
         for (int i = 0; i < call->inputs; i++) add_reader(kiln__find_temporary(list, call->in[i].data));
     }

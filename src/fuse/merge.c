@@ -1,6 +1,7 @@
 #include "fuse/merge.h"
 
 #include "base/integers.h"
+#include "families/matrices.h"
 #include "fuse/index_space.h"
 #include "fuse/obstacles.h"
 
@@ -74,7 +75,7 @@ static void set_round(kiln__fusion *merged, kiln__step *step)
         if (step->value[i] >= KILN_FIRST_RESULT)
             step->round = (uint8_t)max64(step->round, merged->ready[step->value[i] - KILN_FIRST_RESULT] - is_y);
     }
-    for (int i = 0; i < step->outputs; i++)
+    for (int i = 0; i < step->outputs && step->value[i] >= KILN_FIRST_RESULT; i++)
         merged->ready[step->value[i] - KILN_FIRST_RESULT] = step->round + kiln__step_reduces(step);
 }
 
@@ -92,9 +93,9 @@ static const char *append(kiln__fusion *merged, const kiln__fusion *next)
         if (value_of[j] < 0) return KILN_TOO_LARGE;
     }
     for (int j = 0; j < outputs; j++) {
-        const int i = add_operand(merged, next, j);
-        if (i < 0) return KILN_TOO_LARGE;
-        merged->use[i].value += shift;
+        value_of[j] = add_operand(merged, next, j);
+        if (value_of[j] < 0) return KILN_TOO_LARGE;
+        if (next->use[j].value) merged->use[value_of[j]].value += shift;
     }
     for (int k = 0; k < added->step_count; k++) {
         kiln__step *step = &program->step[program->step_count];
@@ -192,6 +193,8 @@ static const char *merge_at(kiln__fusion *merged, kiln__fusion *next, kiln__plac
 {
     if (!kiln__match_axes(&merged->program.layout, &next->program.layout, place)) return SHAPES_DIFFER;
     move_place(&next->program, AT_ELEMENT, place);
+    if (next->program.work == WORK_SCAN && !kiln__reduces(merged))
+        memcpy(merged->program.layout.reduced, next->program.layout.reduced, sizeof next->program.layout.reduced);
     bool crosses = false;
     const char *why = kiln__reduces(next) ? place_reduction(merged, next) : NULL;
     if (!why) why = kiln__why_accesses_clash(merged, next, &crosses);
@@ -254,7 +257,11 @@ const char *kiln__merge(kiln__fusion *merged, const kiln__fusion *earlier, const
     const char *reason = NULL;
     for (way how = 0; how < WAY_COUNT; how++) {
         if (!fits(how, earlier, next)) continue;
+        if (how < ON_RESULTS && (kiln__multiplies_matrices(&earlier->program) || kiln__multiplies_matrices(&next->program)))
+            return "a product of matrices takes only maps of its results";
+        if (how == ON_RESULTS && kiln__suits_cublas(&earlier->program, device, &(kiln__gemm){0})) return "arithmetic bounds the product, so it is left to cuBLAS";
         const char *why = reason ? NULL : kiln__why_texts_clash(earlier, next);
+        if (!why) why = kiln__why_works_clash(earlier, next);
         if (why) return why;
         why = merge_in(how, merged, earlier, next, device);
         if (!why) return NULL;

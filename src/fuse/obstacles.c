@@ -58,6 +58,16 @@ const char *kiln__why_texts_clash(const kiln__fusion *a, const kiln__fusion *b)
                : NULL;
 }
 
+/* ---- Families ---- */
+
+const char *kiln__why_works_clash(const kiln__fusion *a, const kiln__fusion *b)
+{
+    const kiln__steps of_a = kiln__steps_with(&a->program, ONLY_WITH_MAPS), of_b = kiln__steps_with(&b->program, ONLY_WITH_MAPS);
+    if (of_a && of_b && b->program.work == WORK_SCATTER && kiln__ops[a->program.step[__builtin_ctzll(of_a)].op].work == WORK_SCATTER)
+        return NULL;
+    return (of_a && (of_b || kiln__reduces(b))) || (of_b && kiln__reduces(a)) ? "a scan, a scatter or a compression shares its kernel only with maps" : NULL;
+}
+
 /* ---- Memory ---- */
 
 /* A thread has only its own point's elements and its row's values, and reads all of those before it writes any. The
@@ -84,11 +94,12 @@ const char *kiln__why_accesses_clash(const kiln__fusion *earlier, const kiln__fu
 static bool has_one_order(const kiln__fusion *fusion)
 {
     const kiln__layout *layout = &fusion->program.layout;
+    const bool takes_one_order = kiln__reduces(fusion) || kiln__steps_with(&fusion->program, ONLY_WITH_MAPS);
     int common = -1;
     for (int i = 0; i < layout->count && kiln__layout_elements(layout) > FEW_ELEMENTS; i++) {
         const kiln__operand *operand = &layout->operand[i];
         const kiln__use *use = &fusion->use[i];
-        if (!use->view || operand->place != AT_ELEMENT || !(use->is_written || kiln__reduces(fusion))) continue;
+        if (!use->view || operand->place != AT_ELEMENT || !(use->value || takes_one_order)) continue;
         const int axis = kiln__innermost_axis(operand, layout->rank);
         if (axis >= 0 && common >= 0 && axis != common) return false;
         if (axis >= 0) common = axis;
@@ -108,7 +119,7 @@ const char *kiln__why_not_short(const kiln__fusion *fusion)
         return "it reduces the results of a reduction that is not over one short axis";
     for (int i = 0; i < layout->count; i++) {
         const kiln__operand *operand = &layout->operand[i];
-        if (!kiln__varies_along(layout, i, true)) continue;
+        if (!kiln__varies_along(layout, i, true) && operand->access != ACCESS_TARGET) continue;
         if (fusion->use[i].is_written || !kiln__in_memory(operand) || operand->dtype == KILN_BIT)
             return "it reduces the results of a reduction that stores elements, or uses positions, a take or bits";
         bytes += length * kiln__dtype_bytes(operand->dtype);
@@ -170,6 +181,9 @@ const char *kiln__why_unsuitable(const kiln__fusion *merged, const kiln__device 
         (kiln__round_bytes(program) > MOST_STATE_BYTES ||
          kiln__state_bytes(program, kiln__reductions_at(program, AT_COLUMN)) > MOST_STATE_BYTES))
         return "one pass would have too many reductions";
+    int scanned_axes = 0;
+    for (int k = 0; k < program->layout.rank && !kiln__reduces(merged); k++) scanned_axes += program->layout.reduced[k];
+    if (scanned_axes > 1) return "a map needs a scan's axis to be several";
     if (!has_one_order(merged)) return "the arrays lie in different orders in memory";
     return program->work == WORK_ROWS ? why_no_rows(merged, device) : NULL;
 }

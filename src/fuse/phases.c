@@ -18,7 +18,7 @@ static bool has_room(kiln__fusion *const *phase, int count)
     int operands = 0, steps = 0;
     for (int k = 0; k <= count; k++) {
         const kiln__program *program = &phase[k]->program;
-        if (phase[k]->alone || program->layout.rank > MOST_RANK || kiln__reductions_at(program, AT_COLUMN))
+        if (phase[k]->alone || program->layout.rank > MOST_RANK || kiln__reductions_at(program, AT_COLUMN) || kiln__steps_with(program, ONLY_WITH_MAPS))
             return false;
         operands += program->layout.count - __builtin_popcount(phase[k]->vacant);
         steps += program->step_count;
@@ -114,7 +114,7 @@ static bool find_share(share *found, const kiln__layout *layout, int i, int firs
         if (stride % blocks != 0 || stride / blocks != found->apart) return false;
         blocks *= layout->extent[k];
     }
-    return operand->access != ACCESS_LINE && operand->dtype != KILN_BIT;
+    return operand->access != ACCESS_LINE && operand->access != ACCESS_TARGET && operand->dtype != KILN_BIT;
 }
 
 /* Whether whatever one writes and the other uses belongs to one block in both. */

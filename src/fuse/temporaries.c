@@ -18,9 +18,7 @@ static uintptr_t distance(const kiln__temporaries *list, uintptr_t address)
 kiln_status kiln__add_temporary(kiln__temporaries *list, int depth, kiln_array *a)
 {
     static atomic_uintptr_t taken;
-    int64_t first = 0, end = 0;
-    if (kiln__element_count(a) > 0) kiln__bit_span(a, &first, &end);
-    const int64_t bytes = ceil_div(end, 8);
+    const int64_t bytes = kiln__dense_bytes(a);
     const uintptr_t span = (uintptr_t)round_up(bytes + 1, ALIGNMENT);
     const uintptr_t address = KILN_FIRST_TEMPORARY + (atomic_fetch_add(&taken, span) & start_mask);
     if (list->count && distance(list, address + span) <= distance(list, list->item[list->count - 1].address))

@@ -31,8 +31,8 @@ static kiln_status check_counts(const kiln__call *call)
     const bool may_have_expr = call->op == OP_EXPRESSION || call->op == OP_REDUCE || call->op == OP_COMPRESS;
     if (expr && !may_have_expr) return KILN_BAD_ARG("%s takes no expression; map does", op->name);
     if (!expr && call->op == OP_EXPRESSION) KILN_REQUIRE(expr);
-    if (expr && expr->outputs && call->op != OP_EXPRESSION)
-        return KILN_BAD_ARG("the expression names outputs, but a %s",
+    if (expr && expr->outputs > 1 && call->op != OP_EXPRESSION)
+        return KILN_BAD_ARG("the expression names %d outputs, but a %s", expr->outputs,
                             call->op == OP_REDUCE ? "reduction takes one value" : "compression takes a condition");
 
     const int results = expr && expr->outputs ? expr->outputs : 1;
@@ -50,7 +50,15 @@ static kiln_status check_counts(const kiln__call *call)
 
 static kiln_status require_memory(const char *name, const kiln_array *a)
 {
-    return kiln__is_scalar(a) ? KILN_BAD_ARG("%s is a scalar, but must be a view of device memory", name) : KILN_OK;
+    if (kiln__has_memory(a)) return KILN_OK;
+    return KILN_BAD_ARG("%s is a %s, but must be a view of device memory", name, kiln__is_range(a) ? "range" : "scalar");
+}
+
+/* The word for work that cannot write bits; or NULL. */
+static const char *writes_no_bits(kiln__work work)
+{
+    static const char *const words[WORK_COUNT] = {[WORK_REDUCE] = "reduction", [WORK_COMPRESS] = "compression", [WORK_SCATTER] = "put or a scatter", [WORK_SCAN] = "scan"};
+    return words[work];
 }
 
 kiln_status kiln__check_call(const kiln__call *call)
@@ -62,15 +70,14 @@ kiln_status kiln__check_call(const kiln__call *call)
     if (call->inputs) KILN_REQUIRE(in);
     for (int i = 0; i < call->inputs; i++) {
         KILN_TRY(kiln__check_view(kiln__input_name(call, i), &in[i]));
-        if (work == WORK_TAKE || work == WORK_PRODUCT) KILN_TRY(require_memory(kiln__input_name(call, i), &in[i]));
+        if (work == WORK_PRODUCT || (work == WORK_TAKE && !kiln__is_range(&in[i]))) KILN_TRY(require_memory(kiln__input_name(call, i), &in[i]));
     }
     for (int i = 0; i < call->outputs; i++) {
         const char *name = kiln__output_name(call, i);
         KILN_TRY(kiln__check_view(name, &out[i]));
         KILN_TRY(require_memory(name, &out[i]));
-        if (out[i].dtype == KILN_BIT && (work == WORK_REDUCE || work == WORK_COMPRESS) && i == 0)
-            return KILN_BAD_ARG("a %s cannot write bits; make out KILN_BOOL",
-                                work == WORK_REDUCE ? "reduction" : "compression");
+        if (out[i].dtype == KILN_BIT && i == 0 && writes_no_bits(work))
+            return KILN_BAD_ARG("a %s cannot write bits; make out KILN_BOOL", writes_no_bits(work));
         KILN_TRY(kiln__check_output(name, &out[i]));
     }
     return KILN_OK;
@@ -80,13 +87,14 @@ kiln_status kiln__check_call(const kiln__call *call)
 static kiln_status check_apart_from_inputs(const kiln__call *call, const kiln__program *program, int output)
 {
     const kiln_array *out = &call->out[output];
+    const kiln__work work = kiln__ops[call->op].work;
     for (int i = 0; i < call->inputs; i++) {
         kiln_array spread;
         const kiln_array *in = &call->in[i];
-        const bool are_indices = call->op == OP_TAKE && i == 1;
+        const bool are_indices = call->op == OP_TAKE && i == 1 && kiln__has_memory(in);
         if (are_indices) spread = kiln__operand_view(&program->layout, 1), in = &spread;
         KILN_TRY(kiln__check_apart(kiln__output_name(call, output), out, kiln__input_name(call, i), in,
-                                   are_indices || kiln__ops[call->op].work == WORK_MAP));
+                                   are_indices || work == WORK_MAP || work == WORK_SCAN));
     }
     return KILN_OK;
 }

@@ -27,7 +27,13 @@ static kiln_status check_types(const kiln__call *call, const kiln_array *whole)
     return kiln__check_kind(call->in->dtype, out);
 }
 
-/* It keeps operand 0, where operand 1 or the expression is true. */
+static kiln__view_args *add_output(kiln__layout *layout, const kiln_array *a)
+{
+    layout->operand[layout->count++] = (kiln__operand){.view.data = a->data, .dtype = a->dtype, .access = ACCESS_OUTSIDE};
+    return &layout->operand[layout->outputs++].view;
+}
+
+/* After out and the count, it keeps the first operand, where the next or the expression is true. */
 kiln_status kiln__build_compression(kiln__program *program, const kiln__call *call)
 {
     const kiln_array *out = &call->out[0], *count = &call->out[1];
@@ -36,15 +42,17 @@ kiln_status kiln__build_compression(kiln__program *program, const kiln__call *ca
     KILN_TRY(kiln__common_shape(call, &whole));
     KILN_TRY(check_types(call, &whole));
 
+    kiln__layout *layout = &program->layout;
     kiln__begin_program(program, call, &whole, 0);
-    program->target = (kiln__compress_args){
-        .count = count->data, .out = out->data, .stride = out->strides[0], .capacity = out->shape[0]};
-    if (call->op == OP_NONZERO) kiln__add_index(&program->layout, false);
-    const int condition = call->expr ? KILN_FIRST_RESULT : 1;
-    KILN_TRY(call->expr ? kiln__add_expression(program, call, condition, condition + 1)
-                        : kiln__add_inputs(&program->layout, call, 0));
-    kiln__step *step = kiln__add_step(program, OP_COMPRESS, out->dtype, NULL);
-    kiln__step_reads(step, 0, 1);
+    kiln__view_args *view = add_output(layout, out);
+    view->target_stride = out->strides[0], view->capacity = out->shape[0];
+    add_output(layout, count);
+    if (call->op == OP_NONZERO) kiln__add_index(layout, false);
+    const int condition = call->expr ? KILN_FIRST_RESULT : 3;
+    KILN_TRY(call->expr ? kiln__add_value(program, call, KILN_BOOL) : kiln__add_inputs(layout, call, 0));
+    kiln__step *step = kiln__add_step(program, OP_COMPRESS, 0, NULL);
+    kiln__step_writes(step, 0, 2);
+    kiln__step_reads(step, 2, 3);
     kiln__step_reads(step, condition, condition + 1);
     return KILN_OK;
 }

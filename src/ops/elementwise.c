@@ -1,4 +1,4 @@
-/* The element-wise operations, and expressions that write arrays. */
+/* The element-wise operations, random numbers, and expressions that write arrays. */
 #include "ops/inputs.h"
 #include "ops/typing.h"
 
@@ -33,6 +33,10 @@ kiln_status kiln__build_map(kiln__program *program, const kiln__call *call)
         kiln__add_scalar(layout, &value);
     } else {
         KILN_TRY(kiln__add_inputs(layout, call, types.weak));
+    }
+    if (kiln__ops[call->op].typing == TYPING_RANDOM) {
+        kiln__add_index(layout, false);
+        layout->operand[layout->count - 1].is_counter = true;
     }
     const bool copies = call->op == OP_CAST || call->op == OP_FILL; /* they differ from a copy only in their checks */
     kiln__step *step = kiln__add_step(program, copies ? OP_COPY : call->op, types.compute, NULL);
@@ -139,6 +143,16 @@ kiln_status kiln_compare(kiln_stream *s, kiln_array out, kiln_array a, kiln_comp
     if ((unsigned)op >= KILN_COUNT_OF(comparisons))
         return KILN_OPERATION(s, KILN_BAD_ARG("`op` is %d; give KILN_GT or one of its kin", (int)op));
     return OPERATE(comparisons[op], a, b);
+}
+
+kiln_status kiln_random(kiln_stream *s, kiln_array out, kiln_distribution d, uint64_t seed, kiln_array draw)
+{
+    static const kiln__op draws[] = {[KILN_UNIFORM] = OP_UNIFORM, [KILN_NORMAL] = OP_NORMAL, [KILN_RANDOM_BITS] = OP_RANDOM_BITS};
+    static const char *const names[] = {"out", "seed", "`draw`"};
+    if ((unsigned)d >= KILN_COUNT_OF(draws))
+        return KILN_OPERATION(s, KILN_BAD_ARG("`d` is %d; give KILN_UNIFORM, KILN_NORMAL or KILN_RANDOM_BITS", (int)d));
+    const kiln__call call = {draws[d], NULL, 1, &out, KILN_ARRAYS(kiln_typed(kiln_uint(seed), KILN_U64), draw), names};
+    return KILN_OPERATION(s, kiln__run_call(s, &call, kiln__build_map));
 }
 
 kiln_status kiln_map(kiln_stream *s, kiln_array out, const char *expr, int count, const kiln_array *in)

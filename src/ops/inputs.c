@@ -10,9 +10,9 @@ kiln_status kiln__common_shape(const kiln__call *call, kiln_array *whole)
                         : KILN_BAD_ARG("no input is a view of device memory, so there is no shape to work over");
 }
 
-static kiln_status add_input(kiln__layout *layout, const char *name, const kiln_array *a, kiln_dtype weak_type)
+kiln_status kiln__add_input(kiln__layout *layout, const char *name, const kiln_array *a, kiln_dtype weak_type, const char *whose)
 {
-    if (!kiln__is_scalar(a)) return kiln__add_view(layout, name, a, "out");
+    if (!kiln__is_scalar(a)) return kiln__add_view(layout, name, a, whose);
     kiln_array converted = *a;
     if (kiln__is_weak(a) && weak_type) KILN_TRY(kiln__convert_scalar(name, a, weak_type, &converted));
     kiln__add_scalar(layout, &converted);
@@ -22,7 +22,7 @@ static kiln_status add_input(kiln__layout *layout, const char *name, const kiln_
 kiln_status kiln__add_inputs(kiln__layout *layout, const kiln__call *call, kiln_dtype weak_type)
 {
     for (int i = 0; i < call->inputs; i++)
-        KILN_TRY(add_input(layout, kiln__input_name(call, i), &call->in[i], weak_type));
+        KILN_TRY(kiln__add_input(layout, kiln__input_name(call, i), &call->in[i], weak_type, "out"));
     return KILN_OK;
 }
 
@@ -65,11 +65,25 @@ kiln_status kiln__add_expression(kiln__program *program, const kiln__call *call,
             continue;
         }
         if (kiln__is_weak(&a) && (promoted == KILN_F16 || promoted == KILN_BF16)) a = beside_halves(&a, promoted);
-        KILN_TRY(add_input(layout, kiln__input_name(call, i), &a, promoted));
+        KILN_TRY(kiln__add_input(layout, kiln__input_name(call, i), &a, promoted, "out"));
     }
     if (call->expr->text[TEXT_INDEX]) kiln__add_index(layout, false);
     kiln__step *step = kiln__add_step(program, OP_EXPRESSION, 0, call->expr);
     kiln__step_writes(step, first, end);
     kiln__step_reads(step, first_input, layout->count);
     return KILN_OK;
+}
+
+kiln_status kiln__add_value(kiln__program *program, const kiln__call *call, kiln_dtype t)
+{
+    KILN_TRY(kiln__add_expression(program, call, KILN_FIRST_RESULT, KILN_FIRST_RESULT + 1));
+    program->step->type = (uint8_t)(call->expr->outputs ? t : 0);
+    return KILN_OK;
+}
+
+kiln_status kiln__find_axis(const kiln__call *call, const char *name, const kiln_array *a, int *axis)
+{
+    *axis = call->axis < 0 ? call->axis + a->ndim : call->axis;
+    if (*axis >= 0 && *axis < a->ndim) return KILN_OK;
+    return KILN_BAD_ARG("`axis` is %d, but %s has %d axes; give a position, and no KILN_AXIS", call->axis, name, a->ndim);
 }

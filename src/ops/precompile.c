@@ -14,7 +14,9 @@ kiln_status kiln__build_program(kiln__program *program, const kiln__call *call)
                                                         [WORK_TAKE] = kiln__build_take,
                                                         [WORK_REDUCE] = kiln__build_reduction,
                                                         [WORK_COMPRESS] = kiln__build_compression,
-                                                        [WORK_PRODUCT] = kiln__build_product};
+                                                        [WORK_SCATTER] = kiln__build_scatter,
+[WORK_SCAN] = kiln__build_scan,
+[WORK_PRODUCT] = kiln__build_product};
     KILN_TRY(kiln__check_call(call));
     return builders[kiln__ops[call->op].work](program, call);
 }

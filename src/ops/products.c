@@ -1,16 +1,17 @@
-/* Matrix-vector products, and BLAS's form of them. */
+/* Products of a matrix with vectors or with a matrix, and BLAS's form of the first. */
 #include "base/integers.h"
 #include "ops/call.h"
 
-static kiln_status check_types(const kiln_array *y, const kiln_array *a, const kiln_array *x)
+static kiln_status check_types(const kiln__call *call)
 {
+    const kiln_array *y = call->out, *a = &call->in[0], *x = &call->in[1];
     const kiln_dtype types[] = {y->dtype, a->dtype, x->dtype};
     bool fit = true;
     for (int i = 0; i < KILN_COUNT_OF(types); i++)
         fit &= kiln__dtypes[types[i]].kind == KIND_FLOAT && (types[i] == KILN_F64) == (a->dtype == KILN_F64);
     if (fit) return KILN_OK;
-    return KILN_BAD_ARG("y is %s, A %s and x %s; all must be f64, or each f32, f16 or bf16", kiln_dtype_name(y->dtype),
-                        kiln_dtype_name(a->dtype), kiln_dtype_name(x->dtype));
+    return KILN_BAD_ARG("%s is %s, A %s and %s %s; all must be f64, or each f32, f16 or bf16", kiln__output_name(call, 0), kiln_dtype_name(y->dtype),
+                        kiln_dtype_name(a->dtype), kiln__input_name(call, 1), kiln_dtype_name(x->dtype));
 }
 
 static kiln_status check_length(const char *name, const kiln_array *v, int64_t wanted, int64_t rows, int64_t cols)
@@ -22,47 +23,105 @@ static kiln_status check_length(const char *name, const kiln_array *v, int64_t w
                         length == rows + cols - wanted ? ". For A' x, pass kiln_transposed(A)" : "");
 }
 
-static kiln_status add_batch(kiln__layout *layout, const char *name, kiln_array view, int matrix_axes)
+static kiln_status add_batch(kiln__layout *layout, const char *name, kiln_array view, int matrix_axes, const char *whose)
 {
     view.ndim -= matrix_axes;
-    return kiln__add_view(layout, name, &view, "y's");
+    return kiln__add_view(layout, name, &view, whose);
 }
 
-/* Its operands are y, A and x, over the columns, which are reduced, the rows, and the batch. */
-kiln_status kiln__build_product(kiln__program *program, const kiln__call *call)
+/* Of the axis that is so many from the end, where the last is 1. */
+static int64_t extent(const kiln_array *a, int back)
+{
+    return a->shape[a->ndim - back];
+}
+
+static int64_t stride(const kiln_array *a, int back)
+{
+    return a->strides[a->ndim - back];
+}
+
+static kiln_status lay_out_gemv(kiln__program *program, const kiln__call *call)
 {
     const kiln_array *y = call->out, *a = &call->in[0], *x = &call->in[1];
-    KILN_TRY(check_types(y, a, x));
     if (a->ndim < 2 || x->ndim < 1 || y->ndim < 1)
         return KILN_BAD_ARG("A has %d axes, x %d and y %d; they need at least 2, 1 and 1", a->ndim, x->ndim, y->ndim);
-    const int64_t rows = a->shape[a->ndim - 2], cols = a->shape[a->ndim - 1];
+    const int64_t rows = extent(a, 2), cols = extent(a, 1);
     KILN_TRY(check_length("x", x, cols, rows, cols));
     KILN_TRY(check_length("y", y, rows, rows, cols));
-    int64_t products;
-    if (__builtin_mul_overflow(kiln__element_count(y), cols, &products) || products > INT64_C(1) << 61)
-        return KILN_BAD_ARG("y is %s and A has %" PRId64 " columns, which is more than 2^61 products", KILN_SHOWN(y),
-                            cols);
 
     kiln__layout *layout = &program->layout;
     kiln_array batch = *y;
     batch.ndim--;
     kiln__begin_program(program, call, &batch, 0);
-    layout->outputs = 1;
-    KILN_TRY(add_batch(layout, "y's batch", *y, 1));
-    KILN_TRY(add_batch(layout, "A's batch", *a, 2));
-    KILN_TRY(add_batch(layout, "x's batch", *x, 1));
+    KILN_TRY(add_batch(layout, "y's batch", *y, 1, "y's"));
+    KILN_TRY(add_batch(layout, "A's batch", *a, 2, "y's"));
+    KILN_TRY(add_batch(layout, "x's batch", *x, 1, "y's"));
     kiln__arrange(layout, layout->rank + 2, (const int[]){-1, -1, 0, 1, 2, 3, 4, 5, 6});
+    layout->extent[1] = rows;
+    layout->operand[0].view.stride[1] = stride(y, 1);
+    layout->operand[1].view.stride[1] = stride(a, 2);
+    layout->operand[1].view.stride[0] = stride(a, 1);
+    layout->operand[2].view.stride[0] = stride(x, 1);
+    return KILN_OK;
+}
+
+static kiln_status check_matrices(const kiln_array *c, const kiln_array *a, const kiln_array *b)
+{
+    if (a->ndim < 2 || b->ndim < 2 || c->ndim < 2)
+        return KILN_BAD_ARG("A has %d axes, B %d and C %d; each needs at least 2. For a vector, use kiln_gemv or kiln_new_axis", a->ndim, b->ndim, c->ndim);
+    if (extent(a, 1) != extent(b, 2))
+        return KILN_BAD_ARG("A is %s, so B needs %" PRId64 " rows, but it is %s%s", KILN_SHOWN(a), extent(a, 1), KILN_SHOWN(b),
+                            extent(a, 1) == extent(b, 1) ? ". For A B', pass kiln_transposed(B)" : "");
+    if (extent(c, 2) == extent(a, 2) && extent(c, 1) == extent(b, 1)) return KILN_OK;
+    return KILN_BAD_ARG("A is %s and B %s, so C's matrices must be %" PRId64 " x %" PRId64 ", but it is %s", KILN_SHOWN(a),
+                        KILN_SHOWN(b), extent(a, 2), extent(b, 1), KILN_SHOWN(c));
+}
+
+/* Each row of C is B' times a row of A. If B has one column, C is just A times that. */
+static kiln_status lay_out_matmul(kiln__program *program, const kiln__call *call)
+{
+    const kiln_array *c = call->out, *a = &call->in[0], *b = &call->in[1];
+    KILN_TRY(check_matrices(c, a, b));
+    kiln__layout *layout = &program->layout;
+    kiln_array batch = *c;
+    batch.ndim -= 2;
+    kiln__begin_program(program, call, &batch, 0);
+    KILN_TRY(add_batch(layout, "C's batch", *c, 2, "C's"));
+    KILN_TRY(add_batch(layout, "B's batch", *b, 2, "C's"));
+    KILN_TRY(add_batch(layout, "A's batch", *a, 2, "C's"));
+    kiln__arrange(layout, layout->rank + 3, (const int[]){-1, -1, -1, 0, 1, 2, 3, 4, 5});
+    kiln__operand *of = layout->operand;
+    layout->extent[1] = extent(c, 1), layout->extent[2] = extent(c, 2);
+    of[0].view.stride[1] = stride(c, 1), of[0].view.stride[2] = stride(c, 2);
+    of[1].view.stride[0] = stride(b, 2), of[1].view.stride[1] = stride(b, 1);
+    of[2].view.stride[0] = stride(a, 1), of[2].view.stride[2] = stride(a, 2);
+    program->swaps_inputs = extent(c, 1) != 1;
+    if (program->swaps_inputs) return KILN_OK;
+    const kiln__operand vector = of[1];
+    of[1] = of[2], of[2] = vector;
+    kiln__arrange(layout, layout->rank - 1, (const int[]){0, 2, 3, 4, 5, 6, 7, 8});
+    return KILN_OK;
+}
+
+/* Its operands are y, A and x of y = A x, over A's columns, which are reduced, its rows, and the batch. */
+kiln_status kiln__build_product(kiln__program *program, const kiln__call *call)
+{
+    const kiln_array *a = call->in;
+    KILN_TRY(check_types(call));
+    KILN_TRY((call->op == OP_GEMV ? lay_out_gemv : lay_out_matmul)(program, call));
+    const int64_t cols = extent(a, 1);
+    int64_t products;
+    if (__builtin_mul_overflow(kiln__element_count(call->out), cols, &products) || products > INT64_C(1) << 61)
+        return KILN_BAD_ARG("%s is %s and A has %" PRId64 " columns, which is more than 2^61 products", kiln__output_name(call, 0), KILN_SHOWN(call->out), cols);
+    kiln__layout *layout = &program->layout;
+    layout->outputs = 1;
     layout->operand[0].place = AT_RESULT;
-    layout->operand[0].view.stride[1] = y->strides[y->ndim - 1];
-    layout->operand[1].view.stride[1] = a->strides[a->ndim - 2];
-    layout->operand[1].view.stride[0] = a->strides[a->ndim - 1];
-    layout->operand[2].view.stride[0] = x->strides[x->ndim - 1];
 
     /* With no columns nothing is read, and the sum is 0. Adding -0 changes no value of beta y, not even a zero. */
     const bool only_scales = cols == 0 || (a->dtype == KILN_F64 ? call->alpha : (float)call->alpha) == 0;
     layout->reduced[0] = true;
     layout->extent[0] = only_scales ? 0 : cols;
-    layout->extent[1] = only_scales && call->beta == 1 ? 0 : rows;
+    if (only_scales && call->beta == 1) layout->extent[1] = 0;
     program->alpha = !only_scales ? call->alpha : call->beta == 0 ? 0.0 : -0.0;
     program->beta = call->beta;
     kiln__step *step = kiln__add_step(program, OP_GEMV, 0, NULL);
@@ -127,6 +186,13 @@ static kiln_status blas_gemv(kiln_stream *s, const blas_call *c)
 kiln_status kiln_gemv(kiln_stream *s, kiln_array y, double alpha, kiln_array A, kiln_array x, double beta)
 {
     return KILN_OPERATION(s, gemv(s, &y, alpha, &A, &x, beta));
+}
+
+kiln_status kiln_matmul(kiln_stream *s, kiln_array C, double alpha, kiln_array A, kiln_array B, double beta)
+{
+    static const char *const names[] = {"C", "A", "B"};
+    const kiln__call call = {OP_MATMUL, NULL, 1, &C, KILN_ARRAYS(A, B), names, .alpha = alpha, .beta = beta};
+    return KILN_OPERATION(s, kiln__run_call(s, &call, kiln__build_product));
 }
 
 kiln_status kiln_sgemv(kiln_stream *s, char trans, int64_t m, int64_t n, float alpha, const float *A, int64_t lda,

@@ -1,16 +1,17 @@
-/* Reads one result back to the host. */
+#include "ops/read.h"
+
 #include "array/scalar.h"
 #include "fuse/bracket.h"
 #include "runtime/pointer.h"
 
-static kiln_status fetch(kiln_stream *s, kiln_array *a, kiln_array *weak)
+kiln_status kiln__read_element(kiln_stream *s, kiln_array *a, kiln_array *weak)
 {
     if (s) KILN_TRY(kiln__bracket_status(s));
     KILN_TRY(kiln__check_view("a", a));
     if (kiln__element_count(a) != 1)
         return KILN_BAD_ARG("a is %s, but must have one element; pick one with kiln_at", KILN_SHOWN(a));
-    uint64_t bits = kiln__is_scalar(a) ? a->private_[1] : 0;
-    if (!kiln__is_scalar(a)) {
+    uint64_t bits = kiln__has_memory(a) ? 0 : a->private_[1];
+    if (kiln__has_memory(a)) {
         if (s && kiln__is_temporary(a->data) && kiln__in_bracket(s)) KILN_TRY(kiln__store_temporary(s, "a", a));
         if (s) KILN_TRY(kiln__check_address(s->context, "a", a));
         KILN_TRY(
@@ -24,7 +25,7 @@ static kiln_status read_double(kiln_stream *s, double *value, kiln_array *a)
 {
     KILN_REQUIRE(value);
     kiln_array weak;
-    KILN_TRY(fetch(s, a, &weak));
+    KILN_TRY(kiln__read_element(s, a, &weak));
     *value = kiln__scalar_value(&weak);
     return KILN_OK;
 }
@@ -33,7 +34,7 @@ static kiln_status read_integer(kiln_stream *s, int64_t *value, kiln_array *a)
 {
     KILN_REQUIRE(value);
     kiln_array weak;
-    KILN_TRY(fetch(s, a, &weak));
+    KILN_TRY(kiln__read_element(s, a, &weak));
     if (weak.dtype == KILN_F64) return KILN_BAD_ARG("a is %s; use kiln_read", kiln_dtype_name(a->dtype));
     if (weak.dtype == KILN_U64)
         return KILN_BAD_ARG("a is %" PRIu64 ", too large for an int64_t; use kiln_download", weak.private_[1]);

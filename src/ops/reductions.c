@@ -63,6 +63,15 @@ static kiln_status check_operation(const kiln__call *call, int64_t values)
                         kiln_dtype_name(out));
 }
 
+/* The output of statements has out's type, unless that says nothing of the values. */
+static kiln_dtype statement_type(const kiln__call *call)
+{
+    const kiln__result result = kiln__reductions[call->reduction].result;
+    if (result == RESULT_SAME || result == RESULT_TOTAL || result == RESULT_FLOAT) return call->out->dtype;
+    const kiln_dtype promoted = kiln__promoted_type(call->inputs, call->in);
+    return kiln__dtypes[promoted].kind == KIND_FLOAT ? promoted : KILN_F64;
+}
+
 /* Its operands are out, the position among the reduced axes if that is the result, and the inputs. */
 kiln_status kiln__build_reduction(kiln__program *program, const kiln__call *call)
 {
@@ -83,7 +92,7 @@ kiln_status kiln__build_reduction(kiln__program *program, const kiln__call *call
     const bool finds_position = kiln__reductions[call->reduction].result == RESULT_POSITION;
     if (finds_position) kiln__add_index(layout, true);
     const int value = call->expr ? KILN_FIRST_RESULT : layout->count;
-    KILN_TRY(call->expr ? kiln__add_expression(program, call, value, value + 1) : kiln__add_inputs(layout, call, 0));
+    KILN_TRY(call->expr ? kiln__add_value(program, call, statement_type(call)) : kiln__add_inputs(layout, call, 0));
 
     kiln__step *step = kiln__add_step(program, OP_REDUCE, 0, call->reduction == KILN_COMBINE ? call->expr : NULL);
     step->reduction = (uint8_t)call->reduction;

@@ -1,6 +1,7 @@
 #include "ops/spec.h"
 
 #include "base/integers.h"
+#include "ops/inputs.h"
 #include "ops/typing.h"
 
 enum { LARGE_SIDE = 4096 };
@@ -46,6 +47,42 @@ static kiln_status make_product(const kiln_spec *spec, kiln__recipe *recipe)
     return KILN_OK;
 }
 
+static kiln_status make_matmul(const kiln_spec *spec, kiln__recipe *recipe)
+{
+    const kiln_dtype second = or_else(spec->second, spec->dtype);
+    const int64_t batch = spec->batch ? spec->batch : 1, inner = spec->inner ? spec->inner : spec->cols;
+    const void *offset = example(spec, INPUT, spec->dtype).data;
+    kiln_array *view = recipe->views;
+    view[0] = kiln_view(NULL, or_else(spec->out, second), KILN_SHAPE(batch, spec->rows, spec->cols), NULL);
+    view[1] = kiln_view(offset, spec->dtype, KILN_SHAPE(batch, spec->rows, inner), NULL);
+    view[2] = spec->transposed ? kiln_transposed(kiln_view(NULL, second, KILN_SHAPE(batch, spec->cols, inner), NULL))
+                               : kiln_view(NULL, second, KILN_SHAPE(batch, inner, spec->cols), NULL);
+    recipe->call.alpha = 1;
+    recipe->planner.general = spec->layout == KILN_LAYOUT_STRIDED;
+    return KILN_OK;
+}
+
+/* The first that the spec names, or else `otherwise`. */
+static int one_axis(const kiln_spec *spec, int otherwise)
+{
+    const int bit = spec->axes ? __builtin_ctz(spec->axes) : otherwise;
+    return bit < 16 ? bit : bit - 32;
+}
+
+/* The values have the spec's shape, and out has their type. */
+static kiln_status make_scatter(const kiln_spec *spec, kiln__recipe *recipe)
+{
+    const kiln_array values = example(spec, LAST_INPUT, spec->dtype);
+    int axis;
+    recipe->call.axis = one_axis(spec, 0);
+    KILN_TRY(kiln__check_view("the spec's values", &values));
+    KILN_TRY(kiln__find_axis(&recipe->call, "the spec", &values, &axis));
+    recipe->views[0] = example(spec, OUTPUT, or_else(spec->out, spec->dtype));
+    recipe->views[1] = kiln_vector(NULL, or_else(spec->second, KILN_I64), values.shape[axis]);
+    recipe->views[2] = spec->scalar ? kiln_int(1) : values;
+    return KILN_OK;
+}
+
 static void make_inputs(const kiln_spec *spec, const kiln__call *call, kiln_array *in)
 {
     const bool has_mask = call->op == OP_SELECT || (call->op == OP_COMPRESS && !call->expr);
@@ -60,6 +97,7 @@ static void make_inputs(const kiln_spec *spec, const kiln__call *call, kiln_arra
             in[i] = kiln__dtypes[t].kind == KIND_FLOAT ? kiln_scalar(1) : kiln_int(1);
     }
     if (call->op == OP_TAKE) in[1] = kiln_vector(in[1].data, second, in->shape[0]);
+    if (kiln__ops[call->op].typing == TYPING_RANDOM) in[0] = kiln_typed(kiln_int(0), KILN_U64), in[1] = kiln_int(0);
 }
 
 static void make_outputs(const kiln_spec *spec, kiln__call *call, kiln_array *out)
@@ -76,6 +114,7 @@ static void make_outputs(const kiln_spec *spec, kiln__call *call, kiln_array *ou
         *out = kiln_view(NULL, or_else(spec->out, kiln__reduced_type(call->reduction, spec->dtype)), kept.ndim,
                          kept.shape, NULL);
     } else {
+        if (work == WORK_SCAN) call->axis = one_axis(spec, -1);
         *out = example(spec, OUTPUT, or_else(spec->out, or_else(kiln__result_type(call), spec->dtype)));
     }
 }
@@ -92,8 +131,8 @@ static kiln_status check_spec(const kiln_spec *spec)
     if ((unsigned)spec->layout > KILN_LAYOUT_TRANSPOSED)
         return KILN_BAD_ARG("the layout is %d, which is no kiln_layout", (int)spec->layout);
     const int64_t most = INT64_C(1) << 40;
-    if (spec->rows < 0 || spec->cols < 0 || spec->batch < 0 || spec->rows > most || spec->cols > most)
-        return KILN_BAD_ARG("rows, cols or batch is negative or too large; 0 gives the default");
+    if (spec->rows < 0 || spec->cols < 0 || spec->batch < 0 || spec->inner < 0 || spec->rows > most || spec->cols > most)
+        return KILN_BAD_ARG("inner, rows, cols or batch is negative or too large; 0 gives the default");
     return KILN_OK;
 }
 
@@ -108,7 +147,7 @@ static kiln_status choose_operation(const kiln_spec *spec, kiln__recipe *recipe)
     call->inputs = kiln__ops[call->op].inputs;
     call->out = recipe->views;
     call->in = recipe->views + call->outputs;
-    if ((!spec->expr && call->op != OP_EXPRESSION) || call->op == OP_GEMV) return KILN_OK;
+    if ((!spec->expr && call->op != OP_EXPRESSION) || kiln__ops[call->op].work == WORK_PRODUCT) return KILN_OK;
 
     KILN_TRY(kiln__plain_expr(spec->expr, &recipe->expr));
     call->expr = &recipe->expr;
@@ -128,6 +167,8 @@ kiln_status kiln__recipe_of_spec(const kiln_spec *spec, kiln__recipe *recipe)
     full.cols = spec->cols ? spec->cols : LARGE_SIDE;
     kiln__call *call = &recipe->call;
     if (call->op == OP_GEMV) return make_product(&full, recipe);
+    if (call->op == OP_MATMUL) return make_matmul(&full, recipe);
+    if (kiln__ops[call->op].work == WORK_SCATTER) return make_scatter(&full, recipe);
 
     make_inputs(&full, call, recipe->views + call->outputs);
     for (int i = 0; i < call->inputs; i++) KILN_TRY(kiln__check_view(kiln__input_name(call, i), &call->in[i]));

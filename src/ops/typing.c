@@ -63,6 +63,17 @@ static kiln_status require_masks(const kiln__call *call, int count)
     return KILN_OK;
 }
 
+static kiln_status type_random(const kiln__call *call, kiln_dtype out, kiln__types *types)
+{
+    const kiln_array *draw = &call->in[1];
+    const bool wants_floats = call->op != OP_RANDOM_BITS;
+    types->compute = out;
+    if (kiln__dtypes[out].kind != (wants_floats ? KIND_FLOAT : KIND_INTEGER))
+        return KILN_BAD_ARG("out is %s, but %s", kiln_dtype_name(out), wants_floats ? "KILN_UNIFORM and KILN_NORMAL give floats" : "KILN_RANDOM_BITS gives integers");
+    if (kiln__dtypes[draw->dtype].kind == KIND_INTEGER && kiln__element_count(draw) == 1) return KILN_OK;
+    return KILN_BAD_ARG("`draw` is %s of %s, but must be one integer, such as kiln_int(0)", KILN_SHOWN(draw), kiln_dtype_name(draw->dtype));
+}
+
 kiln_status kiln__choose_types(const kiln__call *call, kiln__types *types)
 {
     const kiln_dtype out = call->out->dtype;
@@ -70,6 +81,7 @@ kiln_status kiln__choose_types(const kiln__call *call, kiln__types *types)
     switch (kiln__ops[call->op].typing) {
     case TYPING_NONE: return KILN_OK;
     case TYPING_COMPARISON: return type_comparison(call, out, types);
+    case TYPING_RANDOM: return type_random(call, out, types);
     case TYPING_LOGIC: return require_masks(call, call->inputs);
     case TYPING_SELECT: KILN_TRY(require_masks(call, 1)); return type_arithmetic(call, out, types);
     case TYPING_COPY:

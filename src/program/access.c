@@ -4,6 +4,8 @@
 
 /* In a row of fewer packs than this, the slow ends would be much of the work. */
 enum { LONG_ROW_PACKS = 8 };
+/* The random words that come at once. */
+enum { COUNTER_PACK = 4 };
 
 /* Whether other rows read the same elements, which then come from a cache. */
 static bool is_reread(const kiln__layout *layout, int i)
@@ -29,8 +31,18 @@ int kiln__widest(const kiln__layout *layout, int most)
     return (int)width;
 }
 
+/* Whether random numbers are drawn in order along axis 0. Then packs pay, even if no memory is contiguous there. */
+static bool counts_along(const kiln__layout *layout)
+{
+    bool counts = false;
+    for (int i = 0; i < layout->count; i++)
+        counts |= layout->operand[i].is_counter && layout->operand[i].view.stride[0] == 1;
+    return counts;
+}
+
 static int phase_of(const kiln__operand *operand, int width)
 {
+    if (operand->is_counter) return (int)(operand->view.origin & (width - 1));
     return (int)((uintptr_t)operand->view.data >> ceil_log2(kiln__dtype_bytes(operand->dtype))) & (width - 1);
 }
 
@@ -71,6 +83,8 @@ static enum kiln__access access_of(const kiln__layout *layout, int i, const kiln
 {
     const kiln__operand *operand = &layout->operand[i];
     const int64_t stride = operand->view.stride[0];
+    if (operand->is_counter && operand->place == AT_ELEMENT)
+        return stride == 1 && is_aligned(layout, operand, packing) ? ACCESS_INDEX_PACKS : ACCESS_INDEX;
     if (!kiln__in_memory(operand) || operand->access == ACCESS_TILED || operand->access == ACCESS_SHARED ||
         operand->place != AT_ELEMENT)
         return operand->access;
@@ -85,8 +99,9 @@ static enum kiln__access access_of(const kiln__layout *layout, int i, const kiln
 kiln__packing kiln__choose_access(kiln__layout *layout, int anchor, int width, int phased)
 {
     const kiln__operand *leader = anchor >= 0 ? &layout->operand[anchor] : NULL;
-    if (anchor < 0 || leader->view.stride[0] != 1) width = 1;
-    if (anchor < 0 || kiln__writes_bits(layout)) phased = 0;
+    const bool leads = anchor >= 0 && leader->view.stride[0] == 1;
+    if (!leads) width = counts_along(layout) ? (int)min64(width, COUNTER_PACK) : 1;
+    if (!leads || kiln__writes_bits(layout)) phased = 0;
     kiln__packing packing;
     set_packing(&packing, layout, leader, width, phased);
     while (packing.width > 1 && has_short_rows(layout, packing.width) &&
@@ -98,6 +113,23 @@ kiln__packing kiln__choose_access(kiln__layout *layout, int anchor, int width, i
         if (operand->access == ACCESS_ALIGNED || operand->access == ACCESS_SHIFTED)
             operand->view.is_reread = is_reread(layout, i);
     }
+    return packing;
+}
+
+kiln__packing kiln__choose_whole_packs(kiln__layout *layout, int most)
+{
+    const int anchor = kiln__heaviest_operand(layout);
+    int width = kiln__widest(layout, most);
+    for (int i = 0; i < layout->count; i++)
+        if (layout->operand[i].access == ACCESS_INDEX && layout->operand[i].view.stride[0] < 0)
+            width = 1; /* positions must rise */
+    const int bytes = anchor < 0 ? 0 : kiln__dtype_bytes(layout->operand[anchor].dtype);
+    while (width > 1 && (layout->extent[0] % width != 0 || width * bytes > KILN_ACCESS_BYTES ||
+                         (anchor >= 0 && !kiln__rows_are_aligned(layout, anchor, width * bytes))))
+        width /= 2;
+    const kiln__packing packing = kiln__choose_access(layout, anchor, width, 0);
+    for (int i = 0; i < layout->count; i++)
+        if (layout->operand[i].access == ACCESS_SHIFTED) layout->operand[i].access = ACCESS_STRIDED;
     return packing;
 }
 

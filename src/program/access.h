@@ -16,6 +16,8 @@ int kiln__widest(const kiln__layout *layout, int most);
 /* Sets each operand's access, for packs of at most `width`. Only the first `phased` axes can shift a row's packs; with
  * 0, packs start at each row's first element. `anchor` may be -1. */
 kiln__packing kiln__choose_access(kiln__layout *layout, int anchor, int width, int phased);
+/* The same, but that every pack is whole, and the heaviest operand's are aligned. `most` is as for kiln__widest. */
+kiln__packing kiln__choose_whole_packs(kiln__layout *layout, int most);
 /* The accesses of the general kernels, which take one element at a time. */
 kiln__packing kiln__choose_general_access(kiln__layout *layout);
 /* If every operand from `first` on has contiguous bits on axis 0, makes that an axis of 32-bit words. */

@@ -42,7 +42,7 @@ static int write_parameters(kiln__text *out, const kiln__program *program, int i
     for (int i = 0; i < expr->outputs; i++) {
         const kiln__span name = kiln__listed_name(expr->text[TEXT_OUTPUTS], i);
         kiln__text_format(out, "%s%s &%.*s", i ? ", " : "",
-                          kiln__register_type(kiln__value_type(program, step->value[i])), (int)name.length, name.data);
+                          kiln__register_type(kiln__output_type(program, step, i)), (int)name.length, name.data);
     }
     for (int k = 0; k < count; k++) {
         const int value = step->value[step->outputs + k];

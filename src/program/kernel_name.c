@@ -7,8 +7,8 @@ void kiln__name_work(kiln__text *name, const kiln__program *program)
     kiln__text_format(name, "%s", program->is_fused ? "fused" : kiln__operation_name(step->op, step->reduction));
     for (int k = 0, count = kiln__list_phases(program, phase); program->is_fused && k < count; k++) {
         if (k) kiln__text_format(name, "_then");
-        for (step = phase[k]->step; step->value[0] >= KILN_FIRST_RESULT; step++)
-            if (kiln__value_type(phase[k], step->value[0]))
+        for (step = phase[k]->step; step < phase[k]->step + phase[k]->step_count; step++)
+            if (!kiln__is_store(step) && kiln__value_type(phase[k], step->value[0]))
                 kiln__text_format(name, "_%s", kiln__operation_name(step->op, step->reduction));
     }
 }

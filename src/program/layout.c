@@ -18,7 +18,12 @@ const kiln__access_facts kiln__accesses[ACCESS_COUNT] = {
     [ACCESS_STAGED] = {"ACCESS_STAGED", "b", "Staged", true},
     [ACCESS_SHORT] = {"ACCESS_SHORT", "u", "ShortInput", false},
     [ACCESS_SHORT_PACKS] = {"ACCESS_SHORT_PACKS", "v", "ShortInput", false},
-    [ACCESS_SHARED] = {"ACCESS_SHARED", "m", NULL, true}};
+    [ACCESS_SHARED] = {"ACCESS_SHARED", "m", NULL, true},
+    [ACCESS_INDEX_PACKS] = {"ACCESS_INDEX_PACKS", "p", "IndexPacks", false},
+    [ACCESS_TARGET] = {"ACCESS_TARGET", "l", "Target", false},
+    [ACCESS_TABLE] = {"ACCESS_TABLE", "m", "Target", false},
+    [ACCESS_OWN_TABLE] = {"ACCESS_OWN_TABLE", "n", "Target", false},
+    [ACCESS_OUTSIDE] = {"ACCESS_OUTSIDE", "x", "Outside", false}};
 
 kiln_status kiln__broadcast_shape(kiln_array *whole, const char *name, const kiln_array *a)
 {
@@ -64,9 +69,9 @@ static kiln_status mismatch(const kiln__layout *layout, const char *name, const 
 
 kiln_status kiln__add_view(kiln__layout *layout, const char *name, const kiln_array *a, const char *whose)
 {
-    kiln__view_args *view = &add_operand(layout, a->dtype, ACCESS_STRIDED)->view;
+    kiln__view_args *view = &add_operand(layout, a->dtype, kiln__is_range(a) ? ACCESS_INDEX : ACCESS_STRIDED)->view;
     view->data = a->data;
-    view->origin = a->bit_offset;
+    view->origin = kiln__is_range(a) ? (int64_t)a->private_[1] : a->bit_offset;
     for (int k = 0; k < a->ndim; k++) {
         const int from = a->ndim - 1 - k;
         if (a->shape[from] == 1) continue;
@@ -236,7 +241,7 @@ static void turn(kiln__layout *layout, int k)
     for (int i = 0; i < layout->count; i++) {
         kiln__operand *operand = &layout->operand[i];
         const int64_t last = (layout->extent[k] - 1) * operand->view.stride[k];
-        if (operand->dtype == KILN_BIT || !kiln__in_memory(operand))
+        if (operand->dtype == KILN_BIT || (!kiln__in_memory(operand) && i >= layout->outputs))
             operand->view.origin += last;
         else
             kiln__move_view(&operand->view, last * kiln__dtype_bytes(operand->dtype));
@@ -289,7 +294,7 @@ void kiln__simplify(kiln__layout *layout, int anchor)
         kiln__view_args *view = &layout->operand[i].view;
         if (rank == 0)
             view->stride[0] = kiln__in_memory(&layout->operand[i]); /* one element needs no kernel of its own */
-        if (i >= layout->outputs) continue;
+        if (i >= layout->outputs || layout->operand[i].dtype != KILN_BIT) continue;
         kiln__move_view(view, view->origin / 8);
         view->origin = 0;
     }

@@ -18,7 +18,8 @@ const kiln__reduction_facts kiln__reductions[KILN_REDUCTION_COUNT] = {
     [KILN_COUNT] = {"reduce_count", "Count", RESULT_COUNT, 8, .takes_words = true},
     [KILN_ANY] = {"reduce_any", "Any", RESULT_BOOL, 8, .takes_words = true},
     [KILN_ALL] = {"reduce_all", "All", RESULT_BOOL, 8, .takes_words = true},
-    [KILN_COMBINE] = {"reduce_combine", "Custom<Combiner>::Of", RESULT_SAME, 8}};
+    [KILN_COMBINE] = {"reduce_combine", "Custom<Combiner>::Of", RESULT_SAME, 8},
+    [KILN_VARIANCE] = {"reduce_variance", "Variance", RESULT_FLOAT, 32}};
 
 kiln_dtype kiln__reduced_type(kiln_reduction reduction, kiln_dtype t)
 {

@@ -9,14 +9,17 @@ typedef enum {
     WORK_TAKE,
     WORK_REDUCE,
     WORK_COMPRESS,
+    WORK_SCATTER,
+    WORK_SCAN,
     WORK_PRODUCT,
     WORK_ROWS, /* no one call's: reductions whose results are used at the elements again, or column sums beside them */
     WORK_COUNT
 } kiln__work;
 
-static inline bool kiln__is_elementwise(kiln__work work)
+/* Whether it has results for whole rows. Any other work has its steps only at the elements. */
+static inline bool kiln__work_reduces(kiln__work work)
 {
-    return work == WORK_MAP || work == WORK_TAKE;
+    return work == WORK_REDUCE || work == WORK_PRODUCT || work == WORK_ROWS;
 }
 
 /* How an element-wise operation checks its types and chooses the one that it computes in. */
@@ -31,14 +34,16 @@ typedef enum {
     TYPING_LOGIC,      /* on masks */
     TYPING_COPY,       /* into out's kind or a higher one */
     TYPING_FILL,       /* a scalar, as out's type */
+    TYPING_RANDOM,     /* it draws out's type, for a seed, a draw and the element's position */
 } kiln__typing;
 
 enum {
     TAKES_WORDS = 1,   /* it can work on 32 bits at a time */
     NEEDS_BARRIER = 2, /* or the compiler may contract a product that ends it, or assume that it did not overflow */
+    ONLY_WITH_MAPS = 4, /* no family but its own can run it */
 };
 
-/* X(name, as text, its functor in kernels_src/ops.cuh, inputs, work, typing, traits).
+/* X(name, as text, its functor or reducer in kernels_src, inputs, work, typing, traits).
  * The text stands in kiln_spec, in kernels' names and in recipes, so it never changes. 0 inputs mean any number. */
 #define KILN_OPERATIONS(X)                                                           \
     X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
@@ -64,11 +69,24 @@ enum {
     X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, TAKES_WORDS)                   \
     X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, 0)                     \
     X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, NEEDS_BARRIER)              \
+    X(UNIFORM, "uniform", "Uniform", 2, WORK_MAP, TYPING_RANDOM, NEEDS_BARRIER) \
+    X(NORMAL, "normal", "Normal", 2, WORK_MAP, TYPING_RANDOM, NEEDS_BARRIER) \
+    X(RANDOM_BITS, "random_bits", "RandomBits", 2, WORK_MAP, TYPING_RANDOM, 0) \
+    X(PUT, "put", "Overwrite", 2, WORK_SCATTER, TYPING_NONE, 0) \
+    X(SCATTER_SUM, "scatter_sum", "Sum", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS) \
+    X(SCATTER_MIN, "scatter_min", "Least", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS) \
+    X(SCATTER_MAX, "scatter_max", "Most", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS) \
+    X(SCAN_SUM, "scan_sum", "Sum", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS) \
+    X(SCAN_PROD, "scan_prod", "Prod", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS | NEEDS_BARRIER) \
+    X(SCAN_MIN, "scan_min", "Least", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS) \
+    X(SCAN_MAX, "scan_max", "Most", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS) \
+    X(RECURRENCE, "recurrence", "Recurrence", 2, WORK_SCAN, TYPING_NUMBER, ONLY_WITH_MAPS | NEEDS_BARRIER) \
     X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, 0)                            \
     X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, NEEDS_BARRIER)            \
-    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, 0)                  \
-    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, 0)                    \
-    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, NEEDS_BARRIER)
+    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, ONLY_WITH_MAPS)                  \
+    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, ONLY_WITH_MAPS)                    \
+    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, NEEDS_BARRIER) \
+    X(MATMUL, "matmul", NULL, 2, WORK_PRODUCT, TYPING_NONE, NEEDS_BARRIER)
 
 #define X(name, ...) OP_##name,
 typedef enum { KILN_OPERATIONS(X) OP_COUNT } kiln__op;
@@ -95,7 +113,7 @@ typedef struct {
     bool needs_values, takes_words;
 } kiln__reduction_facts;
 
-enum { KILN_REDUCTION_COUNT = KILN_COMBINE + 1 };
+enum { KILN_REDUCTION_COUNT = KILN_VARIANCE + 1 };
 extern const kiln__reduction_facts kiln__reductions[KILN_REDUCTION_COUNT];
 
 /* The type that NumPy gives the result, for values of type `t`. */

@@ -6,7 +6,7 @@ void kiln__begin_program(kiln__program *program, const kiln__call *call, const k
 {
     program->call = call;
     program->before = NULL;
-    program->is_fused = false;
+    program->is_fused = program->swaps_inputs = false;
     program->step_count = program->result_count = 0;
     program->blocks = 0;
     kiln__layout_begin(&program->layout, whole->ndim, whole->shape, reduced);
@@ -53,6 +53,18 @@ kiln_dtype kiln__value_type(const kiln__program *program, int value)
 {
     if (value < KILN_FIRST_RESULT) return program->layout.operand[value].dtype;
     return program->is_fused ? program->result_type[value - KILN_FIRST_RESULT] : 0;
+}
+
+kiln_dtype kiln__output_type(const kiln__program *program, const kiln__step *step, int i)
+{
+    return step->op == OP_EXPRESSION && step->type ? step->type : kiln__value_type(program, step->value[i]);
+}
+
+kiln__steps kiln__steps_with(const kiln__program *program, unsigned trait)
+{
+    kiln__steps steps = 0;
+    for (int i = 0; i < program->step_count; i++) steps |= (kiln__steps)((kiln__ops[program->step[i].op].traits & trait) != 0) << i;
+    return steps;
 }
 
 kiln__steps kiln__reductions_at(const kiln__program *program, kiln__place place)
@@ -151,7 +163,7 @@ void kiln__move_whole_elements(kiln__program *program)
         (op == OP_COPY && (layout->rank == 1 || !kiln__in_memory(&layout->operand[1]))))
         return;
     kiln__operand *to = &layout->operand[0], *from = &layout->operand[op == OP_TAKE ? 2 : 1];
-    if (to->dtype != from->dtype || kiln__dtypes[to->dtype].kind == KIND_MASK) return;
+    if (to->dtype != from->dtype || from->access == ACCESS_INDEX || kiln__dtypes[to->dtype].kind == KIND_MASK) return;
     const int64_t bytes = common_bytes(layout, from), joined = bytes / kiln__dtype_bytes(to->dtype);
     to->dtype = from->dtype = of_bytes[bytes];
     if (joined == 1) return;

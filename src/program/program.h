@@ -16,7 +16,7 @@ typedef struct kiln__call {
     const char *const *names; /* for messages, the outputs' first; NULL for those of an expression */
     kiln_reduction reduction;
     unsigned axes;      /* of a reduction */
-    int axis;           /* of OP_TAKE */
+    int axis;           /* of a take, a scatter or a scan */
     double alpha, beta; /* of a product */
     /* Only between kiln_fuse_begin and kiln_fuse_end */
     const struct kiln__call *next; /* in the same kernel */
@@ -35,7 +35,7 @@ enum { KILN_FIRST_RESULT = KILN_LAYOUT_OPERANDS, KILN_MAX_RESULTS = 64, KILN_MAX
 
 typedef struct {
     uint8_t op, reduction;
-    uint8_t type;  /* that the inputs are converted to, or 0 to leave them; for a compression, the type that it keeps */
+    uint8_t type;  /* that the inputs are converted to, or 0 to leave them; for statements within a call, their output's */
     uint8_t place; /* the kiln__place of what it writes */
     uint8_t round; /* how many reductions along the rows must end, one after another, before it can start */
     uint8_t outputs, count;
@@ -46,7 +46,8 @@ typedef struct {
 typedef uint64_t kiln__steps;
 
 /* In the program of one call, only the last step may reduce, compress or multiply, and it writes the outputs. In a
- * fused one, each call's steps write results, and the last steps copy some of those to the outputs. There a product
+ * fused one, each call's steps write results, and the last steps copy some of those to the outputs; only an output that is
+ * not in memory at each point, as a scatter's is not, is written by its own step. There a product
  * reads A, x, alpha, and unless beta is 0, beta and y. A kernel may have several fused programs, as its *phases*. */
 typedef struct kiln__program {
     const kiln__call *call;             /* that it was built from, or the first of several */
@@ -54,11 +55,11 @@ typedef struct kiln__program {
     bool is_fused;
     kiln__work work;
     int step_count;
-    int main_step;    /* the first that reduces along the rows, or else the last */
+    int main_step;    /* the first that reduces along the rows, or that decides the work; or else the last */
     int result_count; /* of a fused program */
     int64_t blocks;   /* that share a phase's rows evenly; 1 if each block does all, to make a product's x; or else 0 */
-    double alpha, beta;         /* of a product */
-    kiln__compress_args target; /* of a compression, whose outputs lie outside the layout */
+    bool swaps_inputs; /* its operands have the call's two inputs in the other order */
+    double alpha, beta; /* of a product */
     /* Of these, only what is in use is copied. */
     kiln__layout layout;
     kiln__step step[KILN_MAX_STEPS];
@@ -85,6 +86,10 @@ void kiln__move_whole_elements(kiln__program *program);
 int kiln__list_phases(const kiln__program *program, const kiln__program **phase);
 /* The type of an operand or a result. It is 0 where only the compiler knows it. */
 kiln_dtype kiln__value_type(const kiln__program *program, int value);
+/* That of a step's output, even if it is one of statements within a call. */
+kiln_dtype kiln__output_type(const kiln__program *program, const kiln__step *step, int i);
+/* The steps whose operations have that trait. */
+kiln__steps kiln__steps_with(const kiln__program *program, unsigned trait);
 /* The steps that reduce or multiply to that place. */
 kiln__steps kiln__reductions_at(const kiln__program *program, kiln__place place);
 /* Those of them along the rows that are in one round. */
@@ -110,6 +115,11 @@ static inline const kiln__step *kiln__main_step(const kiln__program *program)
 static inline bool kiln__step_reduces(const kiln__step *step)
 {
     return step->op == OP_REDUCE || step->op == OP_GEMV;
+}
+
+static inline bool kiln__is_store(const kiln__step *step)
+{
+    return step->op == OP_COPY && step->value[0] < KILN_FIRST_RESULT;
 }
 
 static inline bool kiln__has_step(kiln__steps steps, int index)

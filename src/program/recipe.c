@@ -36,6 +36,10 @@ static void write_view(kiln__text *out, const kiln__call *first, const kiln__cal
     kiln__text_format(out, "%s type=%s", i < call->outputs ? "out" : "in", kiln_dtype_name(a->dtype));
     if (kiln__is_scalar(a)) {
         write_list(out, kiln__is_weak(a) ? "weak" : "typed", 1, (const int64_t *)&a->private_[1]);
+    } else if (kiln__is_range(a)) {
+        write_list(out, "shape", a->ndim, a->shape);
+        write_list(out, "strides", a->ndim, a->strides);
+        write_list(out, "first", 1, (const int64_t *)&a->private_[1]);
     } else {
         int memory = 0;
         const kiln_array *base = a;
@@ -144,6 +148,12 @@ static kiln_array read_view(reader *r)
     }
     a.ndim = read_list(r, "shape", KILN_MAX_AXES, a.shape);
     r->sound &= read_list(r, "strides", KILN_MAX_AXES, a.strides) == a.ndim;
+    if (value_of(r, "first")) {
+        a.private_[0] = VIEW_RANGE;
+        a.private_[1] = (uint64_t)read_number(r, "first", 0, INT64_C(1) << 58);
+        r->sound &= a.dtype && kiln__dtypes[a.dtype].kind == KIND_INTEGER;
+        return a;
+    }
     a.bit_offset = read_number(r, "bit", 0, INT64_MAX);
     const int64_t reach = INT64_C(1) << 49,
                   memory = read_number(r, "memory", 0, (int64_t)KILN_MAX_STEPS * KILN_LAYOUT_OPERANDS);

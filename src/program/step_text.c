@@ -64,7 +64,9 @@ static void write_function(kiln__text *out, const kiln__program *program, int in
     const kiln__op_facts *op = &kiln__ops[step->op];
     if (step->op == OP_EXPRESSION)
         kiln__text_format(out, "::kiln_expression_%d", kiln__expression_number(program, index));
-    else if (op->typing == TYPING_SELECT)
+    else if (op->work == WORK_SCATTER)
+        kiln__text_format(out, "entry_for<%s>", step->op == OP_PUT ? "true" : "false");
+    else if (op->typing == TYPING_SELECT || op->typing == TYPING_RANDOM)
         kiln__text_format(out, "%s<%s>::value", op->functor, type_name(step->type));
     else if (step->type)
         kiln__text_format(out, "As<%s, %s>::value", type_name(step->type), op->functor);
@@ -76,7 +78,7 @@ void kiln__declare_results(kiln__text *out, const kiln__program *program, int in
 {
     const kiln__step *step = &program->step[index];
     for (int i = 0; i < step->outputs && step->value[i] >= KILN_FIRST_RESULT; i++) {
-        const kiln_dtype t = kiln__value_type(program, step->value[i]);
+        const kiln_dtype t = kiln__output_type(program, step, i);
         if (t)
             kiln__text_format(out, "%sWide<%s> v%d = {};\n", indent, type_name(t), step->value[i] - KILN_FIRST_RESULT);
     }
@@ -87,8 +89,7 @@ static bool is_only_stored(const kiln__program *program, int value)
 {
     for (int i = 0; i < program->step_count; i++) {
         const kiln__step *step = &program->step[i];
-        const bool stores = step->op == OP_COPY && step->value[0] < KILN_FIRST_RESULT;
-        if (!stores && memchr(step->value + step->outputs, value, step->count - step->outputs)) return false;
+        if (!kiln__is_store(step) && memchr(step->value + step->outputs, value, step->count - step->outputs)) return false;
     }
     return true;
 }
@@ -120,6 +121,25 @@ static void write_map(kiln__text *out, const kiln__program *program, int index)
     kiln__text_format(out, "(");
     write_values(out, program, step, assigns_itself ? 0 : step->outputs, step->count);
     kiln__text_format(out, stored ? "));\n" : ");\n");
+}
+
+/* ---- Scans and compressions, which their families run between the steps before and those after ---- */
+
+void kiln__write_main_inputs(kiln__text *out, const kiln__program *program)
+{
+    const kiln__step *step = kiln__main_step(program);
+    kiln__text_format(out, INDENT "return %s", program->work == WORK_COMPRESS ? "kept_if" : "");
+    if (step->op == OP_RECURRENCE) kiln__text_format(out, "affine<%s>", type_name(step->type));
+    kiln__text_format(out, "(");
+    write_values(out, program, step, step->outputs, step->count);
+    kiln__text_format(out, ");\n");
+}
+
+static void write_scanned(kiln__text *out, const kiln__program *program, const kiln__step *step)
+{
+    kiln__text_format(out, INDENT "assign<%s>(", type_name(kiln__value_type(program, step->value[0])));
+    write_values(out, program, step, 0, 1);
+    kiln__text_format(out, ", scanned);\n");
 }
 
 /* ---- Reductions. The values, states and results of several are each nested Pairs (fused.cuh), in their order ---- */
@@ -194,6 +214,8 @@ void kiln__write_step_list(kiln__text *out, const kiln__program *program, kiln__
         if (declares) kiln__declare_results(out, program, i, INDENT);
         if (kiln__has_step(reductions, i))
             write_result(out, program, reductions & steps, i);
+        else if (kiln__ops[program->step[i].op].work == WORK_SCAN)
+            write_scanned(out, program, &program->step[i]);
         else
             write_map(out, program, i);
         round_results(out, program, &program->step[i]);

@@ -17,6 +17,8 @@ void kiln__write_step_list(kiln__text *out, const kiln__program *program, kiln__
 void kiln__write_element_steps(kiln__text *out, const kiln__program *program, kiln__steps steps);
 /* Appends the statement that returns what these reductions take from a point. */
 void kiln__write_return(kiln__text *out, const kiln__program *program, kiln__steps reductions);
+/* Appends the statement that returns what a scan or a compression takes from a point. */
+void kiln__write_main_inputs(kiln__text *out, const kiln__program *program);
 /* Appends their reducer as a type, for values of type V. */
 void kiln__write_reducer(kiln__text *out, const kiln__program *program, kiln__steps reductions);
 /* Appends `format` for each operand at that place, and `between` between them. The format takes its number, a & if it

@@ -8,18 +8,34 @@
 
 void kiln__begin_source(kiln__text *out, const char *template, const kiln__program *program)
 {
-    const char *for_fusion = program->before     ? "#include \"rows.cu\"\n"
-                             : program->is_fused ? "#include \"fused.cuh\"\n"
-                                                 : "";
-    bool has_text = false, has_weak = false;
+    bool has_text = false, has_weak = false, has_target = false, draws = false;
     for (const kiln__program *phase = program; phase; phase = phase->before) {
-        for (int i = 0; i < phase->step_count; i++) has_text |= phase->expr[i] != NULL;
+        for (int i = 0; i < phase->step_count; i++) {
+            has_text |= phase->expr[i] != NULL;
+            has_target |= kiln__ops[phase->step[i].op].work == WORK_SCATTER;
+            draws |= kiln__ops[phase->step[i].op].typing == TYPING_RANDOM;
+        }
         for (int i = 0; i < phase->layout.count; i++) has_weak |= phase->layout.operand[i].access == ACCESS_WEAK;
     }
-    kiln__text_format(out, "#include \"%s\"\n%s%s%s", template, for_fusion, has_weak ? "#include \"weak.cuh\"\n" : "",
-                      has_text ? "#include \"expression.cuh\"\n" : "");
+    const char *const files[] = {template,
+                                 program->before     ? "rows.cu"
+                                 : program->is_fused ? "fused.cuh"
+                                                     : NULL,
+                                 has_weak ? "weak.cuh" : NULL,
+                                 has_target ? "target.cuh" : NULL,
+                                 draws ? "random.cuh" : NULL,
+                                 has_text ? "expression.cuh" : NULL};
+    for (int i = 0; i < KILN_COUNT_OF(files); i++)
+        if (files[i]) kiln__text_format(out, "#include \"%s\"\n", files[i]);
     kiln__write_expressions(out, program);
     kiln__text_format(out, "namespace kiln {\n");
+}
+
+static const kiln__step *writer_of(const kiln__program *program, int output)
+{
+    const kiln__step *step = program->step;
+    while (step->value[0] != output) step++;
+    return step;
 }
 
 static void write_loader(kiln__text *out, const kiln__program *program, int i, int width)
@@ -34,8 +50,10 @@ static void write_loader(kiln__text *out, const kiln__program *program, int i, i
         kiln__text_format(out, "%s%s<%s, %d>", access->loader, is_input ? "" : "Output", type, operand->stage);
         return;
     }
-    if (operand->access == ACCESS_INDEX)
-        kiln__text_format(out, "%s<", access->loader);
+    if (!is_input && !access->in_memory && operand->access != ACCESS_OUTSIDE)
+        kiln__text_format(out, "%s<%s, %s, %s, %d, ", access->loader, access->name, kiln__ops[writer_of(program, i)->op].functor, type, width);
+    else if (operand->access == ACCESS_INDEX_PACKS)
+        kiln__text_format(out, "%s<%d, ", access->loader, width);
     else if (kiln__is_short(operand))
         kiln__text_format(out, "%s<%s, %s, %d, ", access->loader, access->name, type, layout->short_extent);
     else if (access->loader)
@@ -88,25 +106,44 @@ void kiln__write_combiner(kiln__text *out, const kiln__program *program)
 
 static bool has_epilogue(const kiln__program *program)
 {
-    return program->is_fused && !kiln__is_elementwise(program->work);
+    return program->is_fused && kiln__work_reduces(program->work);
+}
+
+/* Up to the function's body. `start` has all that comes before the operands. */
+static void begin_function(kiln__text *out, const kiln__program *program, const char *start)
+{
+    kiln__text_format(out, "    %s", start);
+    kiln__write_operands(out, &program->layout, AT_ELEMENT, "X%d::Value %sx%d", ", ");
+    kiln__text_format(out, ")\n    {\n");
+}
+
+static void write_functions(kiln__text *out, const kiln__program *program)
+{
+    const kiln__steps main = (kiln__steps)1 << program->main_step, reductions = kiln__reductions_at(program, AT_RESULT);
+    const bool scans = program->work == WORK_SCAN;
+    if (!reductions && !scans && program->work != WORK_COMPRESS) {
+        begin_function(out, program, "__device__ static void apply(");
+        kiln__write_element_steps(out, program, ~reductions);
+        return;
+    }
+    begin_function(out, program, "__device__ static auto value(");
+    kiln__write_element_steps(out, program, (scans ? kiln__steps_needed(program, main) : ~reductions) & ~main);
+    reductions ? kiln__write_return(out, program, reductions) : kiln__write_main_inputs(out, program);
+    if (!scans) return;
+    kiln__text_format(out, "    }\n");
+    begin_function(out, program, "template <class Scanned> __device__ static void apply(Scanned scanned, ");
+    kiln__write_element_steps(out, program, ~reductions);
 }
 
 void kiln__write_steps(kiln__text *out, const kiln__program *program)
 {
-    const bool is_map = kiln__is_elementwise(program->work);
-    const kiln__steps last = program->is_fused ? kiln__reductions_at(program, AT_RESULT)
-                             : is_map          ? 0
-                                               : (kiln__steps)1 << program->main_step;
     kiln__write_combiner(out, program);
-    kiln__text_format(out, "struct Steps {\n    __device__ static %s(", is_map ? "void apply" : "auto value");
-    kiln__write_operands(out, &program->layout, AT_ELEMENT, "X%d::Value %sx%d", ", ");
-    kiln__text_format(out, ")\n    {\n");
-    kiln__write_element_steps(out, program, ~last);
-    if (last) kiln__write_return(out, program, last);
+    kiln__text_format(out, "struct Steps {\n");
+    write_functions(out, program);
     kiln__text_format(out, "    }\n};\n");
     if (!has_epilogue(program)) return;
     kiln__text_format(out, "template <class V, class> using Reducer = ");
-    kiln__write_reducer(out, program, last);
+    kiln__write_reducer(out, program, kiln__reductions_at(program, AT_RESULT));
     kiln__text_format(out, ";\n");
     kiln__write_epilogue(out, program, AT_RESULT);
 }

@@ -69,3 +69,9 @@ kiln_status kiln__leave_stream(const char *name, kiln_stream *s, kiln_status sta
     kiln__keep_failure(&s->bracket->failure, status);
     return kiln__raise(&s->bracket->failure);
 }
+
+void kiln__free_scratch(const kiln_context *ctx, kiln__scratch_memory memory)
+{
+    if (memory.own) ctx->cu.MemFree(memory.own);
+    if (memory.workspace) ctx->cu.MemFree(memory.workspace);
+}

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "base/system.h"
+#include "cuda/cublas.h"
 #include "cuda/driver.h"
 #include "jit/jit.h"
 #include "runtime/tuned.h"
@@ -40,6 +41,10 @@ struct kiln_context {
     kiln__tuning tuning;
     atomic_uint_fast64_t memory_hits, launches;
 
+    pthread_mutex_t cublas_lock; /* guards these two, and the use of the second */
+    bool may_open_cublas;
+    kiln__cublas *cublas;
+
     pthread_mutex_t lock;      /* guards the rest */
     pthread_cond_t load_ended; /* a kernel has loaded, or failed to */
     kiln_kernel *kernels[KILN_KERNEL_BUCKETS];
@@ -57,6 +62,7 @@ typedef struct {
     uint8_t cluster[3]; /* all 0 for none */
     bool cooperative;
     bool dependent; /* a user's kernel may start early */
+    bool by_cublas; /* then nothing else is known */
 } kiln__launch_shape;
 
 static inline int kiln__block_threads(const kiln__launch_shape *shape)
@@ -64,10 +70,15 @@ static inline int kiln__block_threads(const kiln__launch_shape *shape)
     return (int)(shape->block[0] * shape->block[1] * shape->block[2]);
 }
 
+/* Each is 0 until it is first needed. */
+typedef struct {
+    CUdeviceptr own, workspace; /* for kiln's kernels, and for those of cuBLAS */
+} kiln__scratch_memory;
+
 /* The scratch memory for one thread's work on a stream. */
 typedef struct {
     uint64_t thread; /* as kiln__stream_thread gives it */
-    CUdeviceptr address;
+    kiln__scratch_memory memory;
 } kiln__thread_scratch;
 
 /* Device memory that a bracket frees. */
@@ -123,6 +134,8 @@ static inline kiln_status kiln__flush(kiln_stream *stream)
     return kiln__in_bracket(stream) ? stream->bracket->flush(stream) : KILN_OK;
 }
 
+/* For this the driver may wait until the GPU is done with it. */
+void kiln__free_scratch(const kiln_context *ctx, kiln__scratch_memory memory);
 /* Whether this process is a child of the one that opened the context. */
 bool kiln__is_forked(const kiln_context *ctx);
 /* Makes the context current, and relaxes the capture mode. If it cannot, the failure is recorded. */

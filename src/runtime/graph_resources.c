@@ -38,7 +38,7 @@ bool kiln__free_unused_graph_resources(kiln_context *ctx)
     for (kiln__graph_resources *unused = take_unused(ctx, &none_left); unused; unused = take_unused(ctx, &none_left)) {
         for (int i = 0; i < unused->kernels.count; i++) kiln__release_kernel(unused->kernels.item[i]);
         kiln__relax_capture(ctx);
-        if (unused->scratch) ctx->cu.MemFree(unused->scratch); /* it may wait for the GPU, so not under the lock */
+        kiln__free_scratch(ctx, unused->scratch); /* it may wait for the GPU, so not under the lock */
         KILN_FREE_LIST(&unused->kernels);
         free(unused);
     }

@@ -10,7 +10,7 @@ struct kiln__graph_resources {
     CUstream stream;
     uint64_t thread; /* as kiln__stream_thread gives it */
     cuuint64_t capture;
-    CUdeviceptr scratch;
+    kiln__scratch_memory scratch;
     KILN_LIST_OF(kiln_kernel *) kernels; /* with a reference to each */
     atomic_bool unused;                  /* the graph is gone, and so is every copy of it */
     kiln__graph_resources *next;

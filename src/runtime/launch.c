@@ -128,7 +128,7 @@ static kiln_status set_options(kiln_stream *s, kiln_launch_options options)
 static kiln_status get_last(const kiln_stream *s, kiln_launch_info *info)
 {
     KILN_REQUIRE(info);
-    *info = (kiln_launch_info){.kernel = "", .cache_file = ""};
+    *info = (kiln_launch_info){.kernel = s->last.by_cublas ? "cublas" : "", .cache_file = ""};
     if (blocks_in(&s->last) == 0) return KILN_OK;
     const kiln__device *device = &s->context->device;
     const int block = kiln__block_threads(&s->last);

@@ -120,8 +120,11 @@ static kiln_status set_up(kiln_context *ctx, kiln_options options)
     if (check == 0) KILN_TRY(kiln__env_count("KILN_CHECK", 0, 1, &check));
     ctx->check = check > 0;
     ctx->dependent_launch = !options.no_dependent_launch;
+    int64_t uses_cublas = 0;
+    if (!options.no_cublas) KILN_TRY(kiln__env_count("KILN_CUBLAS", 1, 1, &uses_cublas));
 
     KILN_TRY(attach(ctx, &options));
+    ctx->may_open_cublas = uses_cublas && !ctx->simulated;
     if (!kiln__enter(ctx)) return kiln__last_status();
     KILN_TRY(set_up_device(ctx));
     KILN_TRY(kiln__jit_create(&options, ctx->simulated, ctx->cu.version, ctx->device.capability, &ctx->jit));
@@ -135,6 +138,7 @@ static void shut_down(kiln_context *ctx)
     if (ctx->cuda) kiln__enter(ctx);
     while (ctx->streams) kiln__stream_delete(ctx->streams);
     kiln__staging_destroy(ctx);
+    kiln__cublas_close(ctx->cublas);
     if (ctx->pool) ctx->cu.MemPoolDestroy(ctx->pool);
     kiln__restore_current();
     kiln__jit_destroy(ctx->jit);
@@ -156,6 +160,7 @@ static bool try_to_finish(kiln_context *ctx)
     }
     pthread_cond_destroy(&ctx->load_ended);
     pthread_mutex_destroy(&ctx->lock);
+    pthread_mutex_destroy(&ctx->cublas_lock);
     free(ctx);
     return true;
 }
@@ -201,6 +206,7 @@ static kiln_status open_context(const kiln_options *options, kiln_context **ctx)
     if (!made) return KILN_NO_HOST_MEMORY();
     made->fork_generation = kiln__fork_generation();
     pthread_mutex_init(&made->lock, NULL);
+    pthread_mutex_init(&made->cublas_lock, NULL);
     pthread_cond_init(&made->load_ended, NULL);
 
     const kiln_status status = set_up(made, options ? *options : (kiln_options){0});

@@ -6,7 +6,8 @@
 
 enum {
     TICKET_BYTES = KILN_SCRATCH_TICKETS * sizeof(uint32_t),
-    ZEROED_BYTES = TICKET_BYTES + KILN_SCRATCH_PARTIAL_BYTES
+    MARKED_START = TICKET_BYTES + KILN_SCRATCH_PARTIAL_BYTES,
+    ZEROED_BYTES = MARKED_START + KILN_SCRATCH_MARKED_BYTES
 };
 
 /* It is cleared on a stream of its own, since the caller's may be under capture. */
@@ -28,7 +29,7 @@ static kiln_status allocate_scratch(const kiln__driver *cu, CUdeviceptr *scratch
 
 /* Where the stream keeps the calling thread's. When too many threads have had one, the longest unused is freed, for
  * which the driver waits until the GPU is done with it. */
-static CUdeviceptr *slot_in(kiln_stream *s)
+static kiln__scratch_memory *slot_in(kiln_stream *s)
 {
     const uint64_t thread = kiln__stream_thread(s);
     size_t i = 0;
@@ -36,23 +37,34 @@ static CUdeviceptr *slot_in(kiln_stream *s)
     kiln__thread_scratch mine = s->scratch[i];
     if (mine.thread != thread) {
         kiln__relax_capture(s->context);
-        if (mine.address) s->context->cu.MemFree(mine.address);
-        mine = (kiln__thread_scratch){thread, 0};
+        kiln__free_scratch(s->context, mine.memory);
+        mine = (kiln__thread_scratch){thread};
     }
     if (i > 0) memmove(&s->scratch[1], &s->scratch[0], i * sizeof mine);
     s->scratch[0] = mine;
-    return &s->scratch[0].address;
+    return &s->scratch[0].memory;
 }
 
 kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts)
 {
     kiln__graph_resources *graph;
     KILN_TRY(kiln__get_graph_resources(s, &graph));
-    CUdeviceptr *scratch = graph ? &graph->scratch : slot_in(s);
+    CUdeviceptr *scratch = &(graph ? &graph->scratch : slot_in(s))->own;
     if (!*scratch) {
         kiln__relax_capture(s->context);
         KILN_TRY(allocate_scratch(&s->context->cu, scratch));
     }
-    *parts = (kiln__scratch){*scratch, *scratch + TICKET_BYTES, *scratch + ZEROED_BYTES};
+    *parts = (kiln__scratch){*scratch, *scratch + TICKET_BYTES, *scratch + MARKED_START, *scratch + ZEROED_BYTES};
+    return KILN_OK;
+}
+
+kiln_status kiln__get_workspace(kiln_stream *s, CUdeviceptr *workspace)
+{
+    kiln__graph_resources *graph;
+    KILN_TRY(kiln__get_graph_resources(s, &graph));
+    kiln__scratch_memory *memory = graph ? &graph->scratch : slot_in(s);
+    *workspace = memory->workspace;
+    if (!*workspace) KILN_TRY(KILN_CU(&s->context->cu, MemAlloc, workspace, KILN_WORKSPACE_BYTES));
+    memory->workspace = *workspace;
     return KILN_OK;
 }

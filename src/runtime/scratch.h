@@ -7,10 +7,13 @@
 /* Its size is fixed, so it never moves under queued work. */
 typedef struct {
     CUdeviceptr tickets, partials; /* 32-bit counters, and 64-bit words. A kernel finds them zero, and leaves them so */
+    CUdeviceptr marked; /* the count of scans' launches, and 64-bit words that each bear the number of theirs */
     CUdeviceptr space;
 } kiln__scratch;
 
-enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_SPACE_BYTES = 256 << 10 };
+enum { KILN_SCRATCH_TICKETS = 4096, KILN_SCRATCH_SPACE_BYTES = 256 << 10, KILN_WORKSPACE_BYTES = 32 << 20 };
 
 /* The scratch memory of the stream, or of the graph that it is being captured into; allocated at first need. */
 kiln_status kiln__get_scratch(kiln_stream *s, kiln__scratch *parts);
+/* The same for cuBLAS, at the size that its manual asks for. The capture must be relaxed. */
+kiln_status kiln__get_workspace(kiln_stream *s, CUdeviceptr *workspace);

@@ -38,8 +38,7 @@ void kiln__stream_delete(kiln_stream *s)
 
     if (s->bracket) s->bracket->destroy(s);
     kiln__sync(s); /* a failure must not stop the clean-up */
-    for (int i = 0; i < KILN_SCRATCH_THREADS; i++)
-        if (s->scratch[i].address) ctx->cu.MemFree(s->scratch[i].address);
+    for (int i = 0; i < KILN_SCRATCH_THREADS; i++) kiln__free_scratch(ctx, s->scratch[i].memory);
     if (s->owned) ctx->cu.StreamDestroy(s->cuda);
     kiln__release_kernel(s->kernel);
     free(s);

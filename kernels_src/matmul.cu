@@ -1,0 +1,242 @@
+// C = alpha A B + beta C, for the products that memory or latency bounds; and for any other, if more slowly than cuBLAS.
+//
+// A block takes a *tile* of C: some rows and columns of some matrices. It copies the two *factors* to shared memory, a
+// *stage* of their depth at a time. A thread keeps a few rows and columns of one matrix in its registers. Where that
+// leaves threads over, several *slices* of them share the depth; and where tiles are few, several blocks do.
+#pragma once
+#include "layout.cuh"
+#include "sum_split.cuh"
+
+namespace kiln {
+
+using MatmulArgs = kiln__matmul_args;
+
+// A thread takes STEP of a stage's DEPTH at a time. STAGES are on their way at once.
+template <int MATRICES_, int DEPTH_, int STEP_, int SLICES_, int STAGES_, int BLOCK_> struct Tiling {
+    static constexpr int MATRICES = MATRICES_, DEPTH = DEPTH_, STEP = STEP_, SLICES = SLICES_, STAGES = STAGES_, BLOCK = BLOCK_;
+};
+
+// A factor has LINES in a tile, along the views' AXIS: those of A are its rows, and those of B its columns. A thread
+// has EACH of them. A stage keeps the order of memory, which is ALONG_DEPTH or not. It comes in CHUNKs of elements, and
+// threads read it in VECTORs.
+template <class T, int AXIS, int LINES_, int EACH_, bool ALONG_DEPTH, int CHUNK, int VECTOR, int PITCH, int MATRIX_PITCH, class Tiles>
+struct Factor {
+    using Sum = Wide<T>;
+    static constexpr int LINES = LINES_, EACH = EACH_, THREADS = LINES / EACH, RUN = ALONG_DEPTH ? 1 : VECTOR;
+    static constexpr int BYTES = (Tiles::MATRICES * MATRIX_PITCH * sizeof(T) + 15) / 16 * 16;
+
+    __device__ static int line(int thread, int k) { return (k / RUN * THREADS + thread) * RUN + k % RUN; }
+
+    // The block calls visit(place in the stage, address, elements that exist) for every APART-th chunk of the stage
+    // that begins at `start` of the depth.
+    template <u32 APART, int RANK, class Visit>
+    __device__ static void each_chunk(const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start, Visit visit)
+    {
+        constexpr u32 ACROSS = (ALONG_DEPTH ? Tiles::DEPTH : LINES) / CHUNK, OUTER = ALONG_DEPTH ? LINES : Tiles::DEPTH;
+        constexpr u32 CHUNKS = ACROSS * OUTER * Tiles::MATRICES, HOP = APART * Tiles::BLOCK;
+        const int lines = (int)min(args.extent[AXIS] - corner[AXIS], (i64)LINES), depth = (int)min(args.depth - start, (i64)Tiles::DEPTH);
+        const int matrices = (int)min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
+        const i64 inner_stride = CHUNK > 1 ? 1 : ALONG_DEPTH ? view.line_stride : view.stride[AXIS];
+        const i64 outer_stride = ALONG_DEPTH ? view.stride[AXIS] : view.line_stride;
+        const T *first = (const T *)view.data + view.offset(corner) + start * view.line_stride;
+#pragma unroll 8
+        for (u32 k = 0; k < CHUNKS; k += HOP) {
+            const u32 chunk = threadIdx.x % Tiles::BLOCK * APART + k;
+            const u32 inner = chunk % ACROSS * CHUNK, outer = chunk / ACROSS % OUTER, matrix = Tiles::MATRICES > 1 ? chunk / ACROSS / OUTER : 0;
+            const bool is_inside = (int)outer < (ALONG_DEPTH ? lines : depth) && (Tiles::MATRICES == 1 || (int)matrix < matrices);
+            if (CHUNKS % HOP == 0 || chunk < CHUNKS)
+                visit(matrix * MATRIX_PITCH + outer * PITCH + inner, first + inner * inner_stride + outer * outer_stride + matrix * view.stride[2],
+                      is_inside ? min(max((ALONG_DEPTH ? depth : lines) - (int)inner, 0), CHUNK) : 0);
+        }
+    }
+
+    // Starts to copy it, with zeros for what lies outside the factor.
+    template <int RANK>
+    __device__ static void load(char *stage, const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start)
+    {
+        each_chunk<1>(args, view, corner, start, [=](u32 place, const T *from, int count) {
+            copy_or_clear<CHUNK * sizeof(T)>(stage + place * sizeof(T), (const char *)from, count * sizeof(T));
+        });
+    }
+
+    // If all the tiles that share it did this, they would wait in turn for each line.
+    template <int RANK>
+    __device__ static void prefetch(const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start)
+    {
+        if (corner[1 - AXIS] > 0) return;
+        each_chunk<KILN_SECTOR_BYTES / (CHUNK * sizeof(T))>(args, view, corner, start, [](u32, const T *from, int count) {
+            if (count) prefetch_to_l2(from);
+        });
+    }
+
+    // One step of a thread's lines.
+    struct Held {
+        Pack<T, VECTOR> pack[EACH * Tiles::STEP / VECTOR];
+
+        __device__ Held(const char *stage, int matrix, int thread, int start)
+        {
+            const T *from = (const T *)stage + matrix * MATRIX_PITCH;
+#pragma unroll
+            for (int i = 0; i < EACH * Tiles::STEP; i += VECTOR)
+                pack[i / VECTOR] = Pack<T, VECTOR>::load(
+                    ALONG_DEPTH ? from + line(thread, i / Tiles::STEP) * PITCH + start + i % Tiles::STEP
+                                : from + (start + i / EACH) * PITCH + line(thread, i % EACH));
+        }
+
+        __device__ Sum operator()(int k, int step) const
+        {
+            const int i = ALONG_DEPTH ? k * Tiles::STEP + step : step * EACH + k;
+            return widen(pack[i / VECTOR][i % VECTOR]);
+        }
+    };
+};
+
+// With SQUARES, B is A transposed and the tile is all of it, so they share their stages.
+template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
+    using Sum = typename A::Sum;
+    using Part = Several<Sum, 4>;
+    static constexpr int SLICES = Tiles::SLICES, THREADS = A::THREADS * B::THREADS, BLOCK = Tiles::BLOCK;
+    static constexpr int ELEMENTS = Tiles::MATRICES * A::LINES * B::LINES, PARTS = (ELEMENTS + 3) / 4;
+    static constexpr int B_START = SQUARES ? 0 : A::BYTES, STAGE_BYTES = B_START + B::BYTES;
+
+    const int column = threadIdx.x % B::THREADS, row = threadIdx.x / B::THREADS % A::THREADS,
+              slice = threadIdx.x / THREADS % SLICES, matrix = threadIdx.x / THREADS / SLICES;
+    Sum sum[A::EACH][B::EACH] = {};
+
+    __device__ bool has_sums() const { return THREADS * SLICES * Tiles::MATRICES == BLOCK || matrix < Tiles::MATRICES; }
+
+    __device__ void multiply(const char *stage)
+    {
+        constexpr int HOP = SLICES * Tiles::STEP, UNROLL = A::EACH * B::EACH * Tiles::STEP > 64 ? 1 : 4;
+#pragma unroll UNROLL
+        for (int first = 0; first < Tiles::DEPTH; first += HOP) {
+            const int start = first + slice * Tiles::STEP;
+            if (Tiles::DEPTH % HOP && start >= Tiles::DEPTH) break;
+            const typename A::Held a(stage, matrix, row, start);
+            const typename B::Held b(stage + B_START, matrix, column, start);
+#pragma unroll
+            for (int step = 0; step < Tiles::STEP; step++)
+#pragma unroll
+                for (int k = 0; k < A::EACH * B::EACH; k++) {
+                    Sum &mine = sum[k / B::EACH][k % B::EACH];
+                    mine = fma(a(k / B::EACH, step), b(k % B::EACH, step), mine);
+                }
+        }
+    }
+
+    // The sums take the place of the stages. A gap after every 32 spreads any stride over the banks.
+    __device__ static Sum &cell(u32 slice, u32 element)
+    {
+        const u32 at = slice * 4 * PARTS + element;
+        return ((Sum *)shared_memory())[at + at / 32];
+    }
+
+    __device__ static Sum total(u32 element)
+    {
+        Sum all = cell(0, element);
+#pragma unroll 8
+        for (int k = 1; k < SLICES; k++) all += cell(k, element);
+        return all;
+    }
+
+    __device__ void share_sums() const
+    {
+#pragma unroll
+        for (int k = 0; k < A::EACH * B::EACH && has_sums(); k++)
+            cell(slice, (matrix * A::LINES + A::line(row, k / B::EACH)) * B::LINES + B::line(column, k % B::EACH)) = sum[k / B::EACH][k % B::EACH];
+        __syncthreads();
+    }
+
+    // True in the block that started last, which then has all the blocks' sums in its slices.
+    __device__ static bool join_blocks(const MatmulArgs &args, i64 tile, u32 ticket)
+    {
+        constexpr int BATCH = 16 / sizeof(Sum);
+        u64 *first = args.partials + tile * gridDim.y * PARTS;
+        for (int part = threadIdx.x; part < PARTS; part += BLOCK)
+            SumSplit::send(first + blockIdx.y * PARTS + part, Part{total(4 * part), total(4 * part + 1), total(4 * part + 2), total(4 * part + 3)});
+        if (!__syncthreads_or(ticket == gridDim.y - 1)) return false;
+#pragma unroll 1
+        for (int k = threadIdx.x; k < SLICES * PARTS; k += BLOCK) {
+            Part all = {};
+#pragma unroll 1
+            for (int split = k / PARTS; split < gridDim.y; split += BATCH * SLICES)
+                SumSplit::receive<Summing<Sum>, BATCH>(all, first + split * PARTS + k % PARTS, SLICES * PARTS, (gridDim.y - split - 1) / SLICES + 1);
+#pragma unroll
+            for (int i = 0; i < 4; i++) cell(0, 4 * k + i) = all.of[i];
+        }
+        __syncthreads();
+        return true;
+    }
+
+    // Neighbouring threads take neighbours in C, and call store(sum, offset).
+    template <int RANK, class Store>
+    __device__ static void each_result(const MatmulArgs &args, const View<RANK> &c, const i64 *corner, Store store)
+    {
+        const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES), rows = min(args.extent[1] - corner[1], (i64)A::LINES),
+                  matrices = min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
+        const i64 first = c.offset(corner);
+#pragma unroll 4
+        for (u32 k = 0; k < ELEMENTS; k += BLOCK) {
+            const u32 at = k + threadIdx.x, x = at % B::LINES, y = at / B::LINES % A::LINES, z = at / B::LINES / A::LINES;
+            if (x < columns && y < rows && z < matrices)
+                store(total(at), first + x * c.stride[0] + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0));
+        }
+    }
+};
+
+// The views' axes are C's columns, its rows, and the batch. In a fused product, c gives each sum's position, and
+// `finish` takes both.
+template <class A, class B, class C, class Tiles, bool SQUARES, bool SPLITS, int RANK, class Finish = Unfused>
+__device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, const View<RANK> &a, const View<RANK> &b,
+                              const View<RANK> &c, const Finish &finish = {})
+{
+    using Work = Matmul<A, B, Tiles, SQUARES>;
+    using Sum = typename Work::Sum;
+    constexpr int STAGES = Tiles::STAGES;
+    let_next_kernel_start();
+    const i64 first = SPLITS ? blockIdx.y * Tiles::DEPTH : 0, hop = SPLITS ? gridDim.y * Tiles::DEPTH : Tiles::DEPTH;
+#pragma unroll 1
+    for (i64 tile = blockIdx.x; tile < tiles.count; tile += gridDim.x) {
+        i64 corner[RANK] = {};
+        tiles.locate(tile, corner);
+        corner[0] *= B::LINES, corner[1] *= A::LINES, corner[2] *= Tiles::MATRICES;
+#pragma unroll 1
+        for (int k = 0; k < STAGES && tile < args.early_tiles; k++) {
+            A::prefetch(args, a, corner, first + k * hop);
+            if (!SQUARES) B::prefetch(args, b, corner, first + k * hop);
+        }
+        wait_for_previous_kernel();
+        const u32 ticket = SPLITS && threadIdx.x == 0 ? atomicInc(args.tickets + tile, gridDim.y - 1) : 0;
+
+        Work work;
+        i64 start = first;
+#pragma unroll 1
+        for (int turn = 0, stage = 0; STAGES > 1 ? start < args.depth + (STAGES - 1) * hop : turn == 0; turn = min(turn + 1, STAGES), start += hop) {
+            if (STAGES == 1 || start < args.depth) {
+                char *to = shared_memory() + stage * Work::STAGE_BYTES;
+                A::load(to, args, a, corner, start);
+                if (!SQUARES) B::load(to + Work::B_START, args, b, corner, start);
+            }
+            finish_copies<STAGES - 1>();
+            stage = (stage + 1) % STAGES; // the oldest
+            if (turn < STAGES - 1) continue;
+            __syncthreads();
+            if (work.has_sums()) work.multiply(shared_memory() + stage * Work::STAGE_BYTES);
+            __syncthreads();
+        }
+        work.share_sums();
+        if (SPLITS && !Work::join_blocks(args, tile, ticket)) return;
+        Work::each_result(args, c, corner, [&](Sum sum, i64 offset) {
+            if constexpr (same<Finish, Unfused>) {
+                C &to = ((C *)c.data)[offset];
+                const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
+                to = narrow<C>(fma(alpha, sum, beta == 0 ? 0 : beta * widen(to)));
+            } else {
+                finish(sum, offset);
+            }
+        });
+        if (tile + gridDim.x < tiles.count) __syncthreads();
+    }
+}
+
+} // namespace kiln

@@ -1,0 +1,206 @@
+#include "families/matmul_plan.h"
+
+#include "base/integers.h"
+#include "runtime/scratch.h"
+
+#include <string.h>
+
+enum {
+    SMALL_BLOCK = 128,
+    BLOCK = 256,
+    WHOLE_BYTES = 36 << 10, /* of a stage that has all of the depth */
+    STAGE_BYTES = 20 << 10, /* of any other */
+    STAGES = 3,
+    RUN_BYTES = 256,          /* that a stage takes of a line in memory, at least */
+    EXACT_BYTES = 1 << 20,    /* in less work, sizes are rounded to powers of two, so that they share kernels */
+    LONG_DEPTH = 2048,        /* from here on, splitting the depth is better than tiles of fewer lines than: */
+    LEAST_SPLIT_LINES = 32,
+    MOST_SPLITS = 256,
+};
+
+typedef struct {
+    const kiln__matrices *of;
+    kiln__matmul_variant *v;
+    int64_t sms, extent[3];
+    int64_t others; /* the matrices on the batch's other axes */
+    int bytes[2], sum_bytes;
+    bool is_exact;
+    int block;
+} work;
+
+static int threads_of(const kiln__matmul_variant *v)
+{
+    return v->tile[0] / v->each[0] * (v->tile[1] / v->each[1]) * v->tile[2];
+}
+
+static int64_t tiles_of(const work *w)
+{
+    int64_t tiles = w->others;
+    for (int k = 0; k < 3; k++) tiles *= ceil_div(w->extent[k], w->v->tile[k]);
+    return tiles;
+}
+
+/* Of one step of the depth, in a stage. */
+static int64_t step_bytes(const work *w)
+{
+    const kiln__matmul_variant *v = w->v;
+    return (int64_t)(v->tile[0] * w->bytes[0] + (v->squares ? 0 : v->tile[1] * w->bytes[1])) * v->tile[2];
+}
+
+static bool fills_gpu(const work *w)
+{
+    return 4 * tiles_of(w) >= 3 * w->sms;
+}
+
+/* A thread with more sums reads less shared memory for each, and has the registers for them where few blocks run. */
+static void choose_threads(work *w)
+{
+    kiln__matmul_variant *v = w->v;
+    const int64_t *extent = w->extent, depth = w->of->depth;
+    const int narrow = extent[1] < extent[0];
+    for (int k = 0; k < 2; k++) v->each[k] = (uint8_t)min64(4, w->is_exact ? extent[k] : ceil_pow2(extent[k]));
+    const int64_t squares = extent[0] / 128 * (extent[1] / 128) * extent[2] * w->others;
+    if (squares >= w->sms && depth >= 32 && w->sum_bytes == 4)
+        v->each[0] = v->each[1] = 8;
+    else if (extent[narrow] <= 16 && round_up(extent[narrow], 4) % 8 == 0 && extent[!narrow] >= 64 && depth >= 256)
+        v->each[narrow] = 8;
+    w->block = extent[0] * extent[1] <= 1024 && depth < LONG_DEPTH ? SMALL_BLOCK : BLOCK;
+
+    const int64_t widest = KILN_ACCESS_BYTES / min64(w->bytes[0], w->bytes[1]);
+    int64_t step = v->along_depth[0] || v->along_depth[1] ? min64(widest, v->each[0] * v->each[1] > 32 ? 4 : 8) : 1;
+    while (step > 1 && (w->is_exact && depth < 32 ? depth % step != 0 : step > ceil_pow2(depth))) step /= 2;
+    v->step = (uint8_t)step;
+}
+
+/* Doubles the tile along an axis, unless it has all of that, or would lack threads, room or company. */
+static bool grow(work *w, int axis)
+{
+    kiln__matmul_variant *v = w->v;
+    const int64_t depth = w->of->depth, unit = axis < 2 ? v->each[axis] : 1, old = v->tile[axis];
+    const int64_t run = v->along_depth[0] || v->along_depth[1] ? RUN_BYTES / w->bytes[0] : 16;
+    const bool is_heavy = v->each[0] * v->each[1] > 32, may_split = depth >= LONG_DEPTH && axis < 2 && old < LEAST_SPLIT_LINES;
+    if (old >= w->extent[axis]) return false;
+    v->tile[axis] = (uint16_t)(w->is_exact && axis < 2 ? min64(2 * old, round_up(w->extent[axis], unit)) : 2 * old);
+    const bool fits = step_bytes(w) * depth <= WHOLE_BYTES || (axis < 2 && step_bytes(w) * (is_heavy ? 16 : run) <= STAGE_BYTES);
+    if (threads_of(v) <= w->block && fits && (fills_gpu(w) || may_split)) return true;
+    v->tile[axis] = (uint16_t)old;
+    return false;
+}
+
+static void choose_tile(work *w)
+{
+    kiln__matmul_variant *v = w->v;
+    v->tile[0] = v->each[0], v->tile[1] = v->each[1], v->tile[2] = 1;
+    for (int shorter = 0; grow(w, shorter) || grow(w, !shorter);) shorter = v->tile[1] < v->tile[0];
+    /* A few tiles of a side get about the same extent. */
+    for (int k = 0; k < 2 && w->is_exact; k++)
+        if (w->extent[k] <= 4 * (int64_t)v->tile[k])
+            v->tile[k] = (uint16_t)round_up(ceil_div(w->extent[k], ceil_div(w->extent[k], v->tile[k])), v->each[k]);
+    while (grow(w, 2)) continue;
+}
+
+static bool is_own_transpose(const work *w)
+{
+    const kiln__operand *b = &w->of->layout.operand[1], *a = b + 1;
+    bool same = a->view.data == b->view.data && a->dtype == b->dtype && a->view.line_stride == b->view.line_stride &&
+                a->view.stride[1] == b->view.stride[0] && w->extent[0] == w->extent[1];
+    for (int k = 2; k < w->of->layout.rank; k++) same &= a->view.stride[k] == b->view.stride[k];
+    return same && w->v->tile[0] >= w->extent[0] && w->v->tile[1] == w->v->tile[0] && w->v->each[0] == w->v->each[1];
+}
+
+/* Returns the blocks that share each tile's depth. */
+static int64_t choose_depth(work *w)
+{
+    kiln__matmul_variant *v = w->v;
+    const int64_t whole = w->is_exact && w->of->depth <= 128 ? round_up(w->of->depth, v->step) : ceil_pow2(w->of->depth);
+    const bool is_whole = step_bytes(w) * max64(whole, v->step) <= WHOLE_BYTES;
+    v->depth = (uint16_t)max64(v->step, is_whole ? whole : floor_pow2(STAGE_BYTES / step_bytes(w)));
+    v->stages = is_whole ? 1 : STAGES;
+    v->slices = (uint16_t)floor_pow2(min64(w->block / threads_of(v), v->depth / v->step));
+
+    const int64_t tiles = tiles_of(w), parts = ceil_div((int64_t)v->tile[0] * v->tile[1] * v->tile[2], 4);
+    const int64_t room = KILN_SCRATCH_PARTIAL_BYTES / (8 * (int64_t)w->sum_bytes) / parts / tiles;
+    if (fills_gpu(w) || tiles > KILN_SCRATCH_TICKETS) return 1;
+    return max64(1, min64(min64(2 * w->sms / tiles, w->of->depth / v->depth / 2), min64(room, MOST_SPLITS)));
+}
+
+/* The most neighbours in memory that one aligned copy can take. */
+static int choose_chunk(const work *w, int axis, int most)
+{
+    const kiln__layout *layout = &w->of->layout;
+    const kiln__view_args *view = &layout->operand[1 + axis].view;
+    const bool along_depth = w->v->along_depth[axis];
+    if ((along_depth ? view->line_stride : view->stride[axis]) != 1) return 1;
+    uint64_t elements = along_depth ? w->v->depth : w->v->tile[axis] | (w->of->depth > 1 ? (uint64_t)view->line_stride : 0);
+    for (int k = 0; k < layout->rank; k++) elements |= k == axis && !along_depth ? 0 : (uint64_t)view->stride[k];
+    const uint64_t offsets = elements * (uint64_t)w->bytes[axis] | (uintptr_t)view->data | KILN_ACCESS_BYTES;
+    return (int)min64((int64_t)(offsets & -offsets) / w->bytes[axis], most ? most : KILN_ACCESS_BYTES);
+}
+
+kiln__factor_layout kiln__lay_out_factor(const kiln__plan *plan, int axis)
+{
+    const kiln__matmul_variant *v = &plan->variant.matmul;
+    const bool along_depth = v->along_depth[axis];
+    const int widest = KILN_ACCESS_BYTES / kiln__dtype_bytes(plan->args.matmul.operand[1 + axis].dtype);
+    const int vector = (int)gcd(widest, along_depth ? v->step : v->each[axis]), unit = (int)max64(vector, v->chunk[axis]);
+    /* An odd number of accesses between neighbouring threads spreads them over the banks. */
+    const int pitch = along_depth ? (v->depth / unit | 1) * unit : v->tile[axis];
+    const int elements = pitch * (along_depth ? v->tile[axis] : v->depth);
+    return (kiln__factor_layout){vector, pitch, v->tile[2] > 1 ? (elements / unit | 1) * unit : elements};
+}
+
+static int shared_bytes(const kiln__plan *plan, const work *w)
+{
+    const kiln__matmul_variant *v = w->v;
+    int64_t stage_bytes = 0;
+    for (int axis = 0; axis < 2 - v->squares; axis++)
+        stage_bytes += round_up((int64_t)v->tile[2] * kiln__lay_out_factor(plan, axis).matrix_pitch * w->bytes[axis], KILN_ACCESS_BYTES);
+    const int64_t sums = v->slices * round_up((int64_t)v->tile[0] * v->tile[1] * v->tile[2], 4);
+    return (int)max64(v->stages * stage_bytes, (sums + sums / 32) * w->sum_bytes);
+}
+
+static void set_arguments(kiln__plan *plan, kiln__matrices *m, int64_t splits)
+{
+    kiln__layout *layout = &m->layout;
+    kiln__matmul_plan *to = &plan->args.matmul;
+    int64_t size[KILN_MAX_AXES];
+    kiln__pad(layout, layout->rank > 4 ? KILN_MAX_AXES : 4);
+    for (int k = 0; k < layout->rank; k++) size[k] = ceil_div(layout->extent[k], k < 3 ? plan->variant.matmul.tile[k] : 1);
+    kiln__set_axes(&plan->axes, layout->rank, size, 0);
+    memcpy(to->operand, layout->operand, sizeof to->operand);
+    to->scalars = (kiln__matmul_args){{layout->extent[0], layout->extent[1], layout->extent[2]}, m->depth, plan->program.alpha, plan->program.beta};
+    to->splits = (int)splits;
+    plan->variant.splits = splits > 1;
+    plan->variant.rank = (uint8_t)layout->rank;
+}
+
+bool kiln__plan_matmul(kiln__plan *plan)
+{
+    kiln__matrices m;
+    kiln__find_matrices(&m, &plan->program, plan->program.is_fused);
+    const kiln__layout *layout = &m.layout;
+    kiln__matmul_variant *v = &plan->variant.matmul;
+    work w = {&m, v, plan->planner.device.sm_count, {layout->extent[0], layout->extent[1], layout->extent[2]}, 1};
+    for (int k = 3; k < layout->rank; k++) w.others *= layout->extent[k];
+    for (int k = 0; k < 2; k++) {
+        const kiln__operand *factor = &layout->operand[1 + k];
+        w.bytes[k] = kiln__dtype_bytes(factor->dtype);
+        v->along_depth[k] = m.depth > 1 && abs64(factor->view.line_stride) < abs64(factor->view.stride[k]);
+    }
+    w.sum_bytes = (int)max64(w.bytes[0], sizeof(float));
+    plan->bytes = kiln__layout_bytes(&plan->program.layout);
+    w.is_exact = plan->bytes >= EXACT_BYTES;
+
+    choose_threads(&w);
+    choose_tile(&w);
+    v->squares = is_own_transpose(&w);
+    const int64_t splits = choose_depth(&w);
+    for (int k = 0; k < 2; k++) v->chunk[k] = (uint8_t)choose_chunk(&w, k, plan->planner.width);
+    plan->block = w.block;
+    plan->variant.warps = (uint8_t)(w.block / KILN_WARP);
+    plan->variant.width = (uint8_t)max64(v->chunk[0], v->chunk[1]);
+    set_arguments(plan, &m, splits);
+    plan->shared_bytes = shared_bytes(plan, &w);
+    if (plan->program.is_fused) kiln__plan_product_epilogue(plan);
+    return plan->shared_bytes <= plan->planner.device.shared_bytes;
+}
