@@ -13,7 +13,9 @@ TOLERANCES = {F64: 1e-12, F32: 1e-4, BF16: 2**-6}
 SEED, RANDOM_SHAPES = 1, 40
 
 
-def matmul(bench: Bench, name: str, batch: int, m: int, k: int, n: int, dtype: torch.dtype = F32, orders: str = "NN") -> Case:
+def matmul(
+    bench: Bench, name: str, batch: int, m: int, k: int, n: int, dtype: torch.dtype = F32, orders: str = "NN"
+) -> Case:
     """A is m x k, and B is k x n."""
     leading = (batch,) if batch > 1 else ()
 
@@ -25,7 +27,12 @@ def matmul(bench: Bench, name: str, batch: int, m: int, k: int, n: int, dtype: t
         "torch": lambda c, a, b: torch.matmul(a, b, out=c),
         "cublas": bench.peer("cublas_matmul", dtype.itemsize, orders[0] == "T", orders[1] == "T", batch, m, k, n),
     }
-    return Case(name, lambda: [matrix(m, n, "N"), matrix(m, k, orders[0]), matrix(k, n, orders[1])], runs, tolerance=TOLERANCES[dtype])
+    return Case(
+        name,
+        lambda: [matrix(m, n, "N"), matrix(m, k, orders[0]), matrix(k, n, orders[1])],
+        runs,
+        tolerance=TOLERANCES[dtype],
+    )
 
 
 def gram(bench: Bench, rows: int, cols: int) -> Case:
@@ -69,7 +76,11 @@ def random_shapes(bench: Bench) -> Iterator[Case]:
     """In turn: a batch of small matrices, a few rows or columns, a tall one, a long sum, and anything up to 2,048."""
     draw = Random(SEED)
     for i in range(RANDOM_SHAPES):
-        shape, dtype, orders = draw_shape(draw, i % 5), draw.choice([F32, F32, F64, BF16]), "".join(draw.choices("NT", k=2))
+        shape, dtype, orders = (
+            draw_shape(draw, i % 5),
+            draw.choice([F32, F32, F64, BF16]),
+            "".join(draw.choices("NT", k=2)),
+        )
         name = f"{str(dtype).removeprefix('torch.')} {'x'.join(map(str, shape))} {orders}"
         case = matmul(bench, name, *shape, dtype, orders)
         yield replace(case, runs={library: case.runs[library] for library in ("kiln", "cublas")})

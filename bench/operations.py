@@ -65,7 +65,10 @@ def histogram(k: Calls, bins: int) -> Case:
     def make() -> Tensors:
         return [random(bins, dtype=torch.int32), torch.rand(N, device="cuda")]
 
-    peers = {"cub": k.bench.peer("cub_histogram", N, bins), "torch": lambda counts, x: counts.copy_(x.histc(bins, 0, 1))}
+    peers = {
+        "cub": k.bench.peer("cub_histogram", N, bins),
+        "torch": lambda counts, x: counts.copy_(x.histc(bins, 0, 1)),
+    }
     return k.case("histogram", make, calls, peers, tolerance=1e-3)
 
 

@@ -129,7 +129,8 @@ void cub_scan(float *out, float *a, int64_t n)
 
 void cub_histogram(int *counts, float *a, int64_t n, int64_t bins)
 {
-    CHECK(cub::DeviceHistogram::HistogramEven(scratch, scratch_bytes, a, counts, (int)bins + 1, 0.f, 1.f, (int)n, stream));
+    CHECK(cub::DeviceHistogram::HistogramEven(scratch, scratch_bytes, a, counts, (int)bins + 1, 0.f, 1.f, (int)n,
+                                              stream));
 }
 
 void curand_fill(float *out, int64_t n, int64_t is_normal)
@@ -141,14 +142,17 @@ void curand_fill(float *out, int64_t n, int64_t is_normal)
 }
 
 // Row-major C = A B, as column-major C' = B' A'.
-void cublas_matmul(void *c, void *a, void *b, int64_t element_bytes, int64_t a_transposed, int64_t b_transposed, int64_t batch, int64_t m, int64_t k, int64_t n)
+void cublas_matmul(void *c, void *a, void *b, int64_t element_bytes, int64_t a_transposed, int64_t b_transposed,
+                   int64_t batch, int64_t m, int64_t k, int64_t n)
 {
     const bool is_f64 = element_bytes == 8;
     const cudaDataType type = is_f64 ? CUDA_R_64F : element_bytes == 4 ? CUDA_R_32F : CUDA_R_16BF;
     const double alpha = 1, beta = 0;
-    CHECK(cublasGemmStridedBatchedEx(blas, (cublasOperation_t)b_transposed, (cublasOperation_t)a_transposed, n, m, k, is_f64 ? (const void *)&alpha : &one, b, type,
-        b_transposed ? k : n, k * n, a, type, a_transposed ? m : k, m * k, is_f64 ? (const void *)&beta : &zero, c, type, n, m * n, batch,
-        is_f64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    CHECK(cublasGemmStridedBatchedEx(blas, (cublasOperation_t)b_transposed, (cublasOperation_t)a_transposed, n, m, k,
+                                     is_f64 ? (const void *)&alpha : &one, b, type, b_transposed ? k : n, k * n, a,
+                                     type, a_transposed ? m : k, m * k, is_f64 ? (const void *)&beta : &zero, c, type,
+                                     n, m * n, batch, is_f64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
+                                     CUBLAS_GEMM_DEFAULT));
 }
 
 // diag(b) times a matrix of one column.

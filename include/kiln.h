@@ -258,8 +258,9 @@ KILN_API kiln_array kiln_new(kiln_stream *s, kiln_dtype t, int ndim, const int64
  * be the view's size. They wait as kiln_upload and kiln_download do. */
 KILN_API kiln_status kiln_upload_array(kiln_stream *s, kiln_array out, const void *host, kiln_dtype t, int64_t n);
 KILN_API kiln_status kiln_download_array(kiln_stream *s, void *host, kiln_dtype t, int64_t n, kiln_array a);
-/* Waits for `a`, and writes it as text in nested brackets. Of more than 1,000 elements it shows the first and last three
- * along each axis, as NumPy does. It fails, leaving `text` empty, if that needs more than `bytes` with its NUL. */
+/* Waits for `a`, and writes it as text in nested brackets. Of more than 1,000 elements it shows the first and last
+ * three along each axis, as NumPy does. It fails, leaving `text` empty, if that needs more than `bytes` with its NUL.
+ */
 KILN_API kiln_status kiln_format(kiln_stream *s, char *text, size_t bytes, kiln_array a);
 
 /* ---- Element-wise operations (docs/operations.md) ----
@@ -329,7 +330,7 @@ typedef enum {
     KILN_COUNT = 8, /* of the elements that are not zero */
     KILN_ANY = 9,
     KILN_ALL = 10,
-    KILN_COMBINE = 11, /* kiln_apply_reduce only: the expression's own `combine` and `identity` */
+    KILN_COMBINE = 11,  /* kiln_apply_reduce only: the expression's own `combine` and `identity` */
     KILN_VARIANCE = 12, /* of the population, in one pass, and accurate when the mean is large */
 } kiln_reduction;
 

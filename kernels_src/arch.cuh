@@ -135,14 +135,16 @@ template <int Bytes> __device__ inline void copy_or_clear(char *shared, const ch
     if constexpr (Bytes == 16)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(global), "r"(present) : "memory");
     else if constexpr (Bytes > 2)
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(present) : "memory");
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(present)
+                     : "memory");
     if constexpr (Bytes > 2) return;
 #endif
     u32 word[(Bytes + 3) / 4] = {};
     load_global_if<Bytes>(present == Bytes, word, global);
 #pragma unroll
     for (int k = 0; k < Bytes / 2; k++)
-        ((u16 *)shared)[k] = present < Bytes && 2 * k < present && Bytes > 2 ? ((const u16 *)global)[k] : word[k / 2] >> k % 2 * 16;
+        ((u16 *)shared)[k] =
+            present < Bytes && 2 * k < present && Bytes > 2 ? ((const u16 *)global)[k] : word[k / 2] >> k % 2 * 16;
 }
 
 // Ends a group of this thread's copies, and waits until only the latest `Pending` groups are under way.

@@ -1,4 +1,5 @@
-// C = alpha A B + beta C, for the products that memory or latency bounds; and for any other, if more slowly than cuBLAS.
+// C = alpha A B + beta C, for the products that memory or latency bounds; and for any other, if more slowly than
+// cuBLAS.
 //
 // A block takes a *tile* of C: some rows and columns of some matrices. It copies the two *factors* to shared memory, a
 // *stage* of their depth at a time. A thread keeps a few rows and columns of one matrix in its registers. Where that
@@ -13,13 +14,15 @@ using MatmulArgs = kiln__matmul_args;
 
 // A thread takes STEP of a stage's DEPTH at a time. STAGES are on their way at once.
 template <int MATRICES_, int DEPTH_, int STEP_, int SLICES_, int STAGES_, int BLOCK_> struct Tiling {
-    static constexpr int MATRICES = MATRICES_, DEPTH = DEPTH_, STEP = STEP_, SLICES = SLICES_, STAGES = STAGES_, BLOCK = BLOCK_;
+    static constexpr int MATRICES = MATRICES_, DEPTH = DEPTH_, STEP = STEP_, SLICES = SLICES_, STAGES = STAGES_,
+                         BLOCK = BLOCK_;
 };
 
 // A factor has LINES in a tile, along the views' AXIS: those of A are its rows, and those of B its columns. A thread
 // has EACH of them. A stage keeps the order of memory, which is ALONG_DEPTH or not. It comes in CHUNKs of elements, and
 // threads read it in VECTORs.
-template <class T, int AXIS, int LINES_, int EACH_, bool ALONG_DEPTH, int CHUNK, int VECTOR, int PITCH, int MATRIX_PITCH, class Tiles>
+template <class T, int AXIS, int LINES_, int EACH_, bool ALONG_DEPTH, int CHUNK, int VECTOR, int PITCH,
+          int MATRIX_PITCH, class Tiles>
 struct Factor {
     using Sum = Wide<T>;
     static constexpr int LINES = LINES_, EACH = EACH_, THREADS = LINES / EACH, RUN = ALONG_DEPTH ? 1 : VECTOR;
@@ -30,11 +33,13 @@ struct Factor {
     // The block calls visit(place in the stage, address, elements that exist) for every APART-th chunk of the stage
     // that begins at `start` of the depth.
     template <u32 APART, int RANK, class Visit>
-    __device__ static void each_chunk(const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start, Visit visit)
+    __device__ static void each_chunk(const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start,
+                                      Visit visit)
     {
         constexpr u32 ACROSS = (ALONG_DEPTH ? Tiles::DEPTH : LINES) / CHUNK, OUTER = ALONG_DEPTH ? LINES : Tiles::DEPTH;
         constexpr u32 CHUNKS = ACROSS * OUTER * Tiles::MATRICES, HOP = APART * Tiles::BLOCK;
-        const int lines = (int)min(args.extent[AXIS] - corner[AXIS], (i64)LINES), depth = (int)min(args.depth - start, (i64)Tiles::DEPTH);
+        const int lines = (int)min(args.extent[AXIS] - corner[AXIS], (i64)LINES),
+                  depth = (int)min(args.depth - start, (i64)Tiles::DEPTH);
         const int matrices = (int)min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
         const i64 inner_stride = CHUNK > 1 ? 1 : ALONG_DEPTH ? view.line_stride : view.stride[AXIS];
         const i64 outer_stride = ALONG_DEPTH ? view.stride[AXIS] : view.line_stride;
@@ -42,17 +47,21 @@ struct Factor {
 #pragma unroll 8
         for (u32 k = 0; k < CHUNKS; k += HOP) {
             const u32 chunk = threadIdx.x % Tiles::BLOCK * APART + k;
-            const u32 inner = chunk % ACROSS * CHUNK, outer = chunk / ACROSS % OUTER, matrix = Tiles::MATRICES > 1 ? chunk / ACROSS / OUTER : 0;
-            const bool is_inside = (int)outer < (ALONG_DEPTH ? lines : depth) && (Tiles::MATRICES == 1 || (int)matrix < matrices);
+            const u32 inner = chunk % ACROSS * CHUNK, outer = chunk / ACROSS % OUTER,
+                      matrix = Tiles::MATRICES > 1 ? chunk / ACROSS / OUTER : 0;
+            const bool is_inside =
+                (int)outer < (ALONG_DEPTH ? lines : depth) && (Tiles::MATRICES == 1 || (int)matrix < matrices);
             if (CHUNKS % HOP == 0 || chunk < CHUNKS)
-                visit(matrix * MATRIX_PITCH + outer * PITCH + inner, first + inner * inner_stride + outer * outer_stride + matrix * view.stride[2],
+                visit(matrix * MATRIX_PITCH + outer * PITCH + inner,
+                      first + inner * inner_stride + outer * outer_stride + matrix * view.stride[2],
                       is_inside ? min(max((ALONG_DEPTH ? depth : lines) - (int)inner, 0), CHUNK) : 0);
         }
     }
 
     // Starts to copy it, with zeros for what lies outside the factor.
     template <int RANK>
-    __device__ static void load(char *stage, const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start)
+    __device__ static void load(char *stage, const MatmulArgs &args, const View<RANK> &view, const i64 *corner,
+                                i64 start)
     {
         each_chunk<1>(args, view, corner, start, [=](u32 place, const T *from, int count) {
             copy_or_clear<CHUNK * sizeof(T)>(stage + place * sizeof(T), (const char *)from, count * sizeof(T));
@@ -64,9 +73,10 @@ struct Factor {
     __device__ static void prefetch(const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start)
     {
         if (corner[1 - AXIS] > 0) return;
-        each_chunk<KILN_SECTOR_BYTES / (CHUNK * sizeof(T))>(args, view, corner, start, [](u32, const T *from, int count) {
-            if (count) prefetch_to_l2(from);
-        });
+        each_chunk<KILN_SECTOR_BYTES / (CHUNK * sizeof(T))>(args, view, corner, start,
+                                                            [](u32, const T *from, int count) {
+                                                                if (count) prefetch_to_l2(from);
+                                                            });
     }
 
     // One step of a thread's lines.
@@ -143,7 +153,8 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
     {
 #pragma unroll
         for (int k = 0; k < A::EACH * B::EACH && has_sums(); k++)
-            cell(slice, (matrix * A::LINES + A::line(row, k / B::EACH)) * B::LINES + B::line(column, k % B::EACH)) = sum[k / B::EACH][k % B::EACH];
+            cell(slice, (matrix * A::LINES + A::line(row, k / B::EACH)) * B::LINES + B::line(column, k % B::EACH)) =
+                sum[k / B::EACH][k % B::EACH];
         __syncthreads();
     }
 
@@ -153,14 +164,16 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
         constexpr int BATCH = 16 / sizeof(Sum);
         u64 *first = args.partials + tile * gridDim.y * PARTS;
         for (int part = threadIdx.x; part < PARTS; part += BLOCK)
-            SumSplit::send(first + blockIdx.y * PARTS + part, Part{total(4 * part), total(4 * part + 1), total(4 * part + 2), total(4 * part + 3)});
+            SumSplit::send(first + blockIdx.y * PARTS + part,
+                           Part{total(4 * part), total(4 * part + 1), total(4 * part + 2), total(4 * part + 3)});
         if (!__syncthreads_or(ticket == gridDim.y - 1)) return false;
 #pragma unroll 1
         for (int k = threadIdx.x; k < SLICES * PARTS; k += BLOCK) {
             Part all = {};
 #pragma unroll 1
             for (int split = k / PARTS; split < gridDim.y; split += BATCH * SLICES)
-                SumSplit::receive<Summing<Sum>, BATCH>(all, first + split * PARTS + k % PARTS, SLICES * PARTS, (gridDim.y - split - 1) / SLICES + 1);
+                SumSplit::receive<Summing<Sum>, BATCH>(all, first + split * PARTS + k % PARTS, SLICES * PARTS,
+                                                       (gridDim.y - split - 1) / SLICES + 1);
 #pragma unroll
             for (int i = 0; i < 4; i++) cell(0, 4 * k + i) = all.of[i];
         }
@@ -172,14 +185,17 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
     template <int RANK, class Store>
     __device__ static void each_result(const MatmulArgs &args, const View<RANK> &c, const i64 *corner, Store store)
     {
-        const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES), rows = min(args.extent[1] - corner[1], (i64)A::LINES),
+        const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES),
+                  rows = min(args.extent[1] - corner[1], (i64)A::LINES),
                   matrices = min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
         const i64 first = c.offset(corner);
 #pragma unroll 4
         for (u32 k = 0; k < ELEMENTS; k += BLOCK) {
-            const u32 at = k + threadIdx.x, x = at % B::LINES, y = at / B::LINES % A::LINES, z = at / B::LINES / A::LINES;
+            const u32 at = k + threadIdx.x, x = at % B::LINES, y = at / B::LINES % A::LINES,
+                      z = at / B::LINES / A::LINES;
             if (x < columns && y < rows && z < matrices)
-                store(total(at), first + x * c.stride[0] + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0));
+                store(total(at),
+                      first + x * c.stride[0] + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0));
         }
     }
 };
@@ -211,7 +227,8 @@ __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, c
         Work work;
         i64 start = first;
 #pragma unroll 1
-        for (int turn = 0, stage = 0; STAGES > 1 ? start < args.depth + (STAGES - 1) * hop : turn == 0; turn = min(turn + 1, STAGES), start += hop) {
+        for (int turn = 0, stage = 0; STAGES > 1 ? start < args.depth + (STAGES - 1) * hop : turn == 0;
+             turn = min(turn + 1, STAGES), start += hop) {
             if (STAGES == 1 || start < args.depth) {
                 char *to = shared_memory() + stage * Work::STAGE_BYTES;
                 A::load(to, args, a, corner, start);

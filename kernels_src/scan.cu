@@ -124,7 +124,8 @@ template <class R, int LANES, int RESULTS, int BLOCK> struct TileScan {
 
     // The whole block calls this, and gets the sum of the `back` tiles before its own. The last warp has the tile's
     // own `total`, which goes on from those unless a line starts in it.
-    __device__ static Part look_back(const ScanArgs &args, i64 tile, u32 mark, i64 back, const Part &total, bool goes_on)
+    __device__ static Part look_back(const ScanArgs &args, i64 tile, u32 mark, i64 back, const Part &total,
+                                     bool goes_on)
     {
         __shared__ Part of_start[LANES];
         const int place = tile % GROUP, mine = threadIdx.x / LANES;
@@ -139,7 +140,8 @@ template <class R, int LANES, int RESULTS, int BLOCK> struct TileScan {
         Start start;
         if (back > 0) {
             if (mine < place && place - mine <= back) in_group = Marked<LANES, Part>::receive(cell(0, mine), mark);
-            if (publishes && back > place) start = Marked<LANES, Start>::receive(cell(0, GROUP - 1), mark - is_first_group);
+            if (publishes && back > place)
+                start = Marked<LANES, Start>::receive(cell(0, GROUP - 1), mark - is_first_group);
 #pragma unroll
             for (int i = 0; i < RESULTS; i++)
                 if (publishes) of_start[lane()].of[i] = start.of[i].total();
@@ -197,7 +199,8 @@ template <class Op, class R, bool COLUMNS, int LANES, int WIDTH, int UNROLL, int
             const i64 along = pos.at[0];
             pos.at[0] = pos.at[1] * LANES + Tile::lane(), pos.at[1] = along;
         }
-        pos.template settle<WIDTH, MARGIN>(step < args.span && tile * args.span + step < axes.count, axes.length, phase);
+        pos.template settle<WIDTH, MARGIN>(step < args.span && tile * args.span + step < axes.count, axes.length,
+                                           phase);
         return pos;
     }
 
@@ -272,7 +275,8 @@ template <class Op, class R, bool COLUMNS, int LANES, int WIDTH, int UNROLL, int
             const Part start = in_warp(u) < joined ? before : Tile::identity();
 #pragma unroll
             for (int i = 0; i < WIDTH; i++)
-                Op::apply(R::finish(R::combine(start.of[i / EACH], item[u][i % EACH].of[i / EACH]), 0), holder.get(u, i)...);
+                Op::apply(R::finish(R::combine(start.of[i / EACH], item[u][i % EACH].of[i / EACH]), 0),
+                          holder.get(u, i)...);
             (holder.of.store(holder.held[u], pos[u]), ...);
         }
     }

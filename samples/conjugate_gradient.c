@@ -7,6 +7,11 @@ enum { STEPS = 80 };
 static kiln_array A, x, r, p, Ap, rr, next_rr, pAp;
 static kiln_expr *advance;
 
+static kiln_array doubles(int64_t n)
+{
+    return kiln_new(s, KILN_F64, KILN_SHAPE(n));
+}
+
 static void step(bool fuses)
 {
     if (fuses) CHECK(kiln_fuse_begin(s));
@@ -23,7 +28,7 @@ static void step(bool fuses)
 static double residual(int64_t n)
 {
     double *host = malloc((size_t)n * sizeof *host), largest = 0;
-    CHECK(kiln_download(s, host, x.data, (size_t)n * sizeof *host));
+    CHECK(kiln_download_array(s, host, KILN_F64, n, x));
     for (int64_t i = 0; i < n; i++) {
         double left = 1;
         for (int64_t j = 0; j < n; j++) left -= host[j] / (double)(1 + llabs(i - j));
@@ -52,16 +57,11 @@ int main(void)
 {
     open_kiln(NULL);
     const int64_t n = device.simulated ? 96 : 1024;
-    double *data;
-    CHECK(KILN_MALLOC(s, (n + 5) * n, &data));
-    const kiln_array rows = kiln_row_major(data, KILN_F64, n + 5, n, 0), scalars = kiln_at(rows, 0, -5);
-    A = kiln_slice(rows, 0, 0, n, 1);
-    x = kiln_at(rows, 0, -1), r = kiln_at(rows, 0, -2), p = kiln_at(rows, 0, -3), Ap = kiln_at(rows, 0, -4);
-    rr = kiln_at(scalars, 0, 0), next_rr = kiln_at(scalars, 0, 1), pAp = kiln_at(scalars, 0, 2);
-
-    kiln_expr *element;
-    CHECK(kiln_expr_create(&(kiln_expr_desc){"1.0 / (1 + abs(i / n - i % n))", .inputs = "n", .index = "i"}, &element));
-    CHECK(kiln_apply(s, KILN_ARRAYS(A), element, KILN_ARRAYS(kiln_int(n))));
+    A = kiln_new(s, KILN_F64, KILN_SHAPE(n, n));
+    x = doubles(n), r = doubles(n), p = doubles(n), Ap = doubles(n);
+    rr = doubles(1), next_rr = doubles(1), pAp = doubles(1);
+    const kiln_array j = kiln_arange(KILN_I32, n), i = kiln_new_axis(j, 1);
+    CHECK(KILN_MAP(s, A, "1.0 / (1 + abs(a - b))", i, j));
     CHECK(kiln_expr_create(
         &(kiln_expr_desc){"const double alpha = rr / pAp; new_x = x + alpha * p; new_r = r - alpha * Ap;",
                           .inputs = "x, r, p, Ap, rr, pAp", .outputs = "new_x, new_r"},
@@ -79,9 +79,8 @@ int main(void)
         solve(n, fuses, graph);
         kiln_graph_destroy(graph);
     }
-    kiln_expr_destroy(element);
     kiln_expr_destroy(advance);
-    CHECK(kiln_free(s, data));
+    FREE(A, x, r, p, Ap, rr, next_rr, pAp);
     kiln_close(ctx);
     return 0;
 }

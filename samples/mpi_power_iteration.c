@@ -27,32 +27,27 @@ static double eigenvalue(MPI_Comm team, int n)
     MPI_Comm_rank(team, &rank);
     MPI_Comm_size(team, &ranks);
     int *starts = calloc(2 * (size_t)ranks, sizeof *starts);
-    double *whole = calloc((size_t)n, sizeof *whole), *data, norm = 0;
+    double *whole = calloc((size_t)n, sizeof *whole), norm = 0;
     require(starts && whole, "the host is out of memory");
     int *counts = starts + ranks;
     for (int r = 0; r < ranks; r++) starts[r] = r * n / ranks, counts[r] = (r + 1) * n / ranks - starts[r];
     const int64_t rows = counts[rank];
 
-    CHECK(KILN_MALLOC(s, (rows + 2) * n + 1, &data));
-    const kiln_array A = kiln_row_major(data, KILN_F64, rows, n, 0), x = kiln_vector(data + rows * n, KILN_F64, n);
-    const kiln_array y = kiln_vector(data + (rows + 1) * n, KILN_F64, rows),
-                     length = kiln_vector(data + (rows + 2) * n, KILN_F64, 1);
-    kiln_expr *element;
-    CHECK(kiln_expr_create(&(kiln_expr_desc){"1.0 / (1 + first + i / n + i % n)", .inputs = "first, n", .index = "i"},
-                           &element));
-    CHECK(kiln_apply(s, KILN_ARRAYS(A), element, KILN_ARRAYS(kiln_int(starts[rank]), kiln_int(n))));
+    const kiln_array A = kiln_new(s, KILN_F64, KILN_SHAPE(rows, n)), x = kiln_new(s, KILN_F64, KILN_SHAPE(n));
+    const kiln_array y = kiln_new(s, KILN_F64, KILN_SHAPE(rows)), length = kiln_new(s, KILN_F64, KILN_SHAPE(1));
+    const kiln_array all = kiln_arange(KILN_I32, n), mine = kiln_slice(all, 0, starts[rank], starts[rank] + rows, 1);
+    CHECK(KILN_MAP(s, A, "1.0 / (1 + a + b)", kiln_new_axis(mine, 1), all));
     CHECK(kiln_fill(s, x, kiln_scalar(1)));
     for (int i = 0; i < STEPS; i++) {
         CHECK(kiln_gemv(s, y, 1, A, x, 0));
-        CHECK(kiln_download(s, whole + starts[rank], y.data, (size_t)rows * sizeof *whole));
+        CHECK(kiln_download_array(s, whole + starts[rank], KILN_F64, rows, y));
         MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DOUBLE, whole, counts, starts, MPI_DOUBLE, team);
-        CHECK(kiln_upload(s, x.data, whole, (size_t)n * sizeof *whole));
+        CHECK(kiln_upload_array(s, x, whole, KILN_F64, n));
         CHECK(kiln_reduce(s, length, KILN_NORM2, x, KILN_ALL_AXES));
         CHECK(kiln_div(s, x, x, length));
     }
     CHECK(kiln_read(s, &norm, length));
-    kiln_expr_destroy(element);
-    CHECK(kiln_free(s, data));
+    FREE(A, x, y, length);
     free(starts);
     free(whole);
     return norm;

@@ -36,13 +36,24 @@ static inline long launches(void)
     return (long)stats.launches;
 }
 
-/* From -1 to 1, the same in every run. */
+#define FREE(...) free_arrays(KILN_ARRAYS(__VA_ARGS__))
+
+static inline void free_arrays(int count, const kiln_array *arrays)
+{
+    for (int i = 0; i < count; i++) CHECK(kiln_free(s, arrays[i].data));
+}
+
+/* On the host, from -1 to 1, and the same in every run. */
 static inline float *random_floats(int64_t n)
 {
-    static uint32_t state = 1;
+    static int draw;
+    const kiln_array a = kiln_new(s, KILN_F32, KILN_SHAPE(n));
     float *x = malloc((size_t)n * sizeof *x);
     require(x != NULL, "the host is out of memory");
-    for (int64_t i = 0; i < n; i++) x[i] = (float)((state = state * 1664525 + 1013904223) >> 8) * 0x1p-23F - 1;
+    CHECK(kiln_random(s, a, KILN_UNIFORM, 1, kiln_int(draw++)));
+    CHECK(KILN_MAP(s, a, "2 * a - 1", a));
+    CHECK(kiln_download_array(s, x, KILN_F32, n, a));
+    FREE(a);
     return x;
 }
 

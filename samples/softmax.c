@@ -19,11 +19,12 @@ static void fused_softmax(kiln_array y, kiln_array x)
     CHECK(kiln_fuse_end(s));
 }
 
-static void check_last_row(kiln_array y, const float *x)
+static void check_last_row(kiln_array out, kiln_array in)
 {
-    float got[COLS];
+    float got[COLS], x[COLS];
     double sum = 0;
-    CHECK(kiln_download(s, got, kiln_at(y, 0, -1).data, sizeof got));
+    CHECK(kiln_download_array(s, got, KILN_F32, COLS, kiln_at(out, 0, -1)));
+    CHECK(kiln_download_array(s, x, KILN_F32, COLS, kiln_at(in, 0, -1)));
     for (int i = 0; i < COLS; i++) sum += exp((double)x[i]);
     for (int i = 0; i < COLS; i++) require(fabs(got[i] * sum / exp((double)x[i]) - 1) < 1e-5, "the softmax is wrong");
 }
@@ -31,12 +32,11 @@ static void check_last_row(kiln_array y, const float *x)
 int main(void)
 {
     open_kiln(NULL);
-    const int64_t rows = device.simulated ? 1100 : 32768, n = rows * COLS;
-    float *host = random_floats(n), *in = to_device(host, n), *out;
-    CHECK(KILN_MALLOC(s, n + 2 * rows, &out));
-    const kiln_array x = kiln_row_major(in, KILN_F32, rows, COLS, 0), y = kiln_row_major(out, KILN_F32, rows, COLS, 0);
-    const kiln_array top = kiln_row_major(out + n, KILN_F32, rows, 1, 0);
-    const kiln_array sum = kiln_row_major(out + n + rows, KILN_F32, rows, 1, 0);
+    const int64_t rows = device.simulated ? 1100 : 32768;
+    const kiln_array x = kiln_new(s, KILN_F32, KILN_SHAPE(rows, COLS)),
+                     y = kiln_new(s, KILN_F32, KILN_SHAPE(rows, COLS));
+    const kiln_array top = kiln_new(s, KILN_F32, KILN_SHAPE(rows, 1)), sum = kiln_new(s, KILN_F32, KILN_SHAPE(rows, 1));
+    CHECK(kiln_random(s, x, KILN_NORMAL, 1, kiln_int(0)));
 
     printf("%ld rows of %d\n", (long)rows, COLS);
     for (int fuses = 0; fuses < 2; fuses++) {
@@ -45,13 +45,11 @@ int main(void)
         const long before = launches();
         fuses ? fused_softmax(y, x) : softmax(y, x, top, sum);
         const long count = launches() - before;
-        check_last_row(y, host + n - COLS);
+        check_last_row(y, x);
         GPU_TIME(us) fuses ? fused_softmax(y, x) : softmax(y, x, top, sum);
         printf("%-12s %6s us, launches: %ld\n", fuses ? "fused" : "call by call", figure(us), count);
     }
-    free(host);
-    CHECK(kiln_free(s, in));
-    CHECK(kiln_free(s, out));
+    FREE(x, y, top, sum);
     kiln_close(ctx);
     return 0;
 }

@@ -25,6 +25,11 @@ reduce_sum_bf16_columns_of_50 reduce --op sum --axis 0 --dtype bf16 --rows 10000
 gemv_n gemv
 gemv_t_bf16 gemv --dtype bf16 --transposed
 gemv_batch_4x4 gemv --rows 4 --cols 4 --batch 1000000
+matmul_batch_4x4 matmul --rows 4 --cols 4 --batch 1000000
+matmul_8_columns matmul --cols 8 --inner 4096
+scan_sum scan
+scatter_sum scatter --rows 100000 --cols 1 --second i32
+random_normal random --op normal
 END
 
 # A fused kernel has no command line, so that of the sample is taken from a bundle.

@@ -171,7 +171,10 @@ class Case:
     def scan(self):
         """Sums are of small integers."""
         name, shape = self.pick(["sum", "sum", "min", "max"]), self.shape or (5,)
-        (a, ka), axis = self.array(shape, self.pick([t for t in TYPES if name != "sum" or t != np.float16]), whole=name == "sum"), self.pick(range(len(shape)))
+        (a, ka), axis = (
+            self.array(shape, self.pick([t for t in TYPES if name != "sum" or t != np.float16]), whole=name == "sum"),
+            self.pick(range(len(shape))),
+        )
         wanted = {"sum": np.add, "min": np.minimum, "max": np.maximum}[name].accumulate(a, axis)
         self.story.append(f"{name} along {axis}")
         self.expect(wanted, lambda out: self.kiln.call("scan", out, REDUCTIONS.index(name), ka, axis), 0, False)
@@ -190,7 +193,9 @@ class Case:
         name, shape = self.pick(["sum", "min", "max", "put"]), [max(n, 1) for n in self.shape or [5]]
         dtype, axis = self.pick([t for t in TYPES if name == "put" or t.itemsize >= 4]), self.pick(range(len(shape)))
         (indices, ki), length = self.array([shape[axis]], self.pick([np.int8, np.int64]), tame=True), self.pick([3, 40])
-        values, kv = self.array([1 if name == "put" and k == axis else n for k, n in enumerate(shape)], dtype, whole=True)
+        values, kv = self.array(
+            [1 if name == "put" and k == axis else n for k, n in enumerate(shape)], dtype, whole=True
+        )
         output = self.array([length if k == axis else n for k, n in enumerate(shape)], dtype, whole=True)
         wanted, inside = output[0].copy(), (indices >= (-length if name == "put" else 0)) & (indices < length)
         lines, given = np.moveaxis(wanted, axis, 0), np.moveaxis(np.broadcast_to(values, shape), axis, 0)[inside]
@@ -206,7 +211,15 @@ class Case:
         """As for gemv."""
         dtype, shape = self.pick([np.float16, np.float32, np.float64]), (4, 9, *self.shape)[-max(len(self.shape), 2) :]
         a, ka = self.array(shape, dtype, whole=True)
-        b, kb = self.array([*(self.pick([n, 1]) for n in shape[:-2]), shape[-1], self.pick([1, 2, 3, 8, 13] if a.size > 9999 else [5, 150])], dtype, whole=True)
+        b, kb = self.array(
+            [
+                *(self.pick([n, 1]) for n in shape[:-2]),
+                shape[-1],
+                self.pick([1, 2, 3, 8, 13] if a.size > 9999 else [5, 150]),
+            ],
+            dtype,
+            whole=True,
+        )
         wanted = (a.astype(float) @ b).astype(dtype)
         self.expect(wanted, lambda out: self.kiln.call("matmul", out, 1.0, ka, kb, 0.0), signed_zeros=False)
 
@@ -214,7 +227,9 @@ class Case:
         (a, ka), size = self.array(self.shape), int(np.prod(self.shape))
         flat = self.kiln.lib.kiln_arange(DTYPES.index("int32"), ctypes.c_int64(size))
         shaped = self.kiln.lib.kiln_reshape(flat, a.ndim, (ctypes.c_int64 * a.ndim)(*a.shape))
-        self.expect(a + np.arange(size, dtype=np.int32).reshape(a.shape), lambda out: self.kiln.call("add", out, ka, shaped))
+        self.expect(
+            a + np.arange(size, dtype=np.int32).reshape(a.shape), lambda out: self.kiln.call("add", out, ka, shaped)
+        )
 
     def compress(self):
         (a, ka), (mask, km), (count, kc) = self.array(self.shape), self.array(self.shape, bool), self.array([1], int)

@@ -101,13 +101,15 @@ START_TEST(batches_on_several_axes_share_a_or_x)
 }
 END_TEST
 
-/* The whole batch shares A, so that plain C can check it. */
+/* Each matrix starts four elements after the last, so that the batch takes little memory. */
 static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
 {
     new_arena();
-    const kiln_array a = new_operand(KILN_F32, rows, cols, col_major, 0, 0), x = new_matrix(KILN_F32, 1025, cols, 0, 0),
-                     y = new_matrix(KILN_F32, 1025, rows, 0, 0);
-    fill_uniform(a, -1, 1);
+    const int64_t strides[] = {4, col_major ? 1 : cols, col_major ? rows : 1};
+    const kiln_array all = new_vector(KILN_F32, rows * cols + 4096, 0),
+                     a = kiln_view(all.data, KILN_F32, KILN_SHAPE(1025, rows, cols), strides);
+    const kiln_array x = new_matrix(KILN_F32, 1025, cols, 0, 0), y = new_matrix(KILN_F32, 1025, rows, 0, 0);
+    fill_uniform(all, -1, 1);
     fill_uniform(x, -1, 1);
     upload_arena();
     OK(kiln_gemv(s, y, 1, a, x, 0));
@@ -115,13 +117,14 @@ static void check_compiled_size(int64_t rows, int64_t cols, bool col_major)
     EXPECT(strstr(kernel, "_for_") || (strstr(kernel, "_box_") && rows * cols > 768), "%s has no size compiled in",
            kernel);
     download_arena();
-    static double matrix[128 * 128], vector[128];
-    for (int i = 0; i < rows * cols; i++) matrix[i] = (double)get(a, i);
+    static double values[128 * 128 + 4096], vector[128];
+    for (int i = 0; i < count_of(all); i++) values[i] = (double)get(all, i);
     for (int64_t i = 0; i < count_of(y); i++) {
         double sum = 0, size = 0;
         for (int k = 0; k < cols && i % rows == 0; k++) vector[k] = (double)get(x, i / rows * cols + k);
+        const double *row = values + i / rows * strides[0] + i % rows * strides[1];
         for (int k = 0; k < cols; k++)
-            sum += matrix[i % rows * cols + k] * vector[k], size += fabs(matrix[i % rows * cols + k] * vector[k]);
+            sum += row[k * strides[2]] * vector[k], size += fabs(row[k * strides[2]] * vector[k]);
         expect_close(y, i, sum, 8 * 0x1p-24 * size, "compiled size");
     }
     expect_model(y, "compiled size");

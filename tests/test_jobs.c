@@ -281,7 +281,7 @@ static const job jobs[] = {
     {JOB(norms_of_columns), KILN_F32, 40, 2047, 2, "norm2", TINY_GPU},
     {JOB(attention), KILN_BF16, 100, 64, 1, "div_then_gemv_then_reduce_max"},
     {JOB(attention), KILN_F32, 500, 12, 1, "_then_gemv"},
-    {JOB(attention), KILN_F32, 500, 64, 4, "gemv_"},
+    {JOB(attention), KILN_F32, 500, 64, 4, "matmul_"},
     {JOB(attention), KILN_F64, 37, 8, 1, "_then_gemv"},
 };
 

@@ -53,7 +53,8 @@ static void check_matmul(kiln_array c, kiln_array a, kiln_array b, double beta, 
 /* `order` has N for a row-major matrix and T for a column-major one. */
 static kiln_array new_matrices(kiln_dtype t, char order, int64_t batch, int64_t rows, int64_t cols)
 {
-    return order == 'N' ? new_dense(t, KILN_SHAPE(batch, rows, cols)) : kiln_transposed(new_dense(t, KILN_SHAPE(batch, cols, rows)));
+    return order == 'N' ? new_dense(t, KILN_SHAPE(batch, rows, cols))
+                        : kiln_transposed(new_dense(t, KILN_SHAPE(batch, cols, rows)));
 }
 
 static const struct {
@@ -84,7 +85,8 @@ START_TEST(each_kind_of_product_is_right)
     const char *order = shapes[_i].orders;
     const int64_t batch = shapes[_i].batch, rows = shapes[_i].rows, depth = shapes[_i].depth, cols = shapes[_i].cols;
     new_arena();
-    check_matmul(new_matrices(shapes[_i].a, order[2], batch, rows, cols), new_matrices(shapes[_i].a, order[0], batch, rows, depth),
+    check_matmul(new_matrices(shapes[_i].a, order[2], batch, rows, cols),
+                 new_matrices(shapes[_i].a, order[0], batch, rows, depth),
                  new_matrices(shapes[_i].b, order[1], batch, depth, cols), _i % 2 ? 0 : -3, shapes[_i].name);
     EXPECT(strstr(last_launch().kernel, shapes[_i].kernel), "%s: %s", shapes[_i].name, last_launch().kernel);
 }
@@ -115,7 +117,8 @@ END_TEST
 START_TEST(vectors_that_share_a_matrix_are_a_matrix_product)
 {
     new_arena();
-    const kiln_array a = new_matrix(KILN_F32, 90, 70, 0, 0), x = new_matrix(KILN_F32, 16, 70, 0, 0), y = new_matrix(KILN_F32, 16, 90, 0, 0);
+    const kiln_array a = new_matrix(KILN_F32, 90, 70, 0, 0), x = new_matrix(KILN_F32, 16, 70, 0, 0),
+                     y = new_matrix(KILN_F32, 16, 90, 0, 0);
     fill_integers(a), fill_integers(x);
     upload_arena();
     OK(kiln_gemv(s, y, 1, a, x, 0));
@@ -164,7 +167,8 @@ END_TEST
 START_TEST(mistakes_are_refused)
 {
     new_arena();
-    const kiln_array a = new_matrix(KILN_F32, 2, 3, 0, 0), c = new_matrix(KILN_F32, 2, 2, 0, 0), doubles = new_matrix(KILN_F64, 3, 2, 0, 0);
+    const kiln_array a = new_matrix(KILN_F32, 2, 3, 0, 0), c = new_matrix(KILN_F32, 2, 2, 0, 0),
+                     doubles = new_matrix(KILN_F64, 3, 2, 0, 0);
     upload_arena();
     REFUSED(kiln_matmul(s, c, 1, c, kiln_slice(a, 1, 0, 2, 1), 0), "C overlaps A");
     REFUSED(kiln_matmul(s, c, 1, a, a, 0), "pass kiln_transposed(B)");
@@ -183,7 +187,8 @@ enum { BATCH = 2, ROWS = 264, DEPTH = 136, COLS = 392 };
 
 static number gemm_element(const kiln__gemm_matrix *m, int matrix, int row, int col)
 {
-    const kiln_array all = kiln_view(m->data, m->dtype, KILN_SHAPE(BATCH, COLS, COLS), (const int64_t[]){m->batch_stride, m->ld, 1});
+    const kiln_array all =
+        kiln_view(m->data, m->dtype, KILN_SHAPE(BATCH, COLS, COLS), (const int64_t[]){m->batch_stride, m->ld, 1});
     return get(all, ((int64_t)matrix * COLS + (m->transposed ? row : col)) * COLS + (m->transposed ? col : row));
 }
 
@@ -191,7 +196,8 @@ static number gemm_element(const kiln__gemm_matrix *m, int matrix, int row, int 
 START_TEST(cublas_gets_the_same_product)
 {
     new_arena();
-    const kiln_array a = new_matrices(KILN_F32, orders[_i][0], BATCH, ROWS, DEPTH), b = new_matrices(KILN_F32, orders[_i][1], BATCH, DEPTH, COLS);
+    const kiln_array a = new_matrices(KILN_F32, orders[_i][0], BATCH, ROWS, DEPTH),
+                     b = new_matrices(KILN_F32, orders[_i][1], BATCH, DEPTH, COLS);
     const kiln_array c = new_matrices(KILN_F32, orders[_i][2], BATCH, ROWS, COLS);
     const kiln__call call = {OP_MATMUL, NULL, 1, &c, KILN_ARRAYS(a, b), .alpha = 1};
     kiln__program program;
@@ -204,7 +210,8 @@ START_TEST(cublas_gets_the_same_product)
     for (int trial = 0; trial < 200; trial++) {
         const int matrix = (int)random_below(BATCH), row = (int)random_below(gemm.m), col = (int)random_below(gemm.n);
         number sum = 0;
-        for (int k = 0; k < gemm.k; k++) sum += gemm_element(&gemm.a, matrix, row, k) * gemm_element(&gemm.b, matrix, k, col);
+        for (int k = 0; k < gemm.k; k++)
+            sum += gemm_element(&gemm.a, matrix, row, k) * gemm_element(&gemm.b, matrix, k, col);
         ck_assert_ldouble_eq(gemm_element(&gemm.c, matrix, row, col), sum);
     }
 }
@@ -217,7 +224,8 @@ START_TEST(cublas_runs_in_a_graph_and_keeps_all_of_f32)
     SKIP_UNLESS(on_gpu, "the simulator has no cuBLAS");
     const kiln_dtype t = types[_i];
     new_arena();
-    const kiln_array a = new_matrices(t, orders[_i][0], BATCH, ROWS, DEPTH), b = new_matrices(t, orders[_i][1], BATCH, DEPTH, COLS);
+    const kiln_array a = new_matrices(t, orders[_i][0], BATCH, ROWS, DEPTH),
+                     b = new_matrices(t, orders[_i][1], BATCH, DEPTH, COLS);
     const kiln_array c = new_matrices(t == KILN_F16 ? KILN_F32 : t, orders[_i][2], BATCH, ROWS, COLS);
     fill_integers(a), fill_integers(b), fill_integers(c);
     if (t == KILN_F32) put(a, 0, 1 + 0x1p-13L);
@@ -244,7 +252,8 @@ START_TEST(without_cublas_kiln_has_a_kernel_for_them)
     OK(kiln_open(&(kiln_options){.no_cublas = 1}, &other));
     kiln_stream *stream = kiln_default_stream(other);
     new_arena();
-    const kiln_array a = new_matrix(KILN_F32, side, 40, 0, 0), b = new_matrix(KILN_F32, 40, side, 0, 0), c = new_matrix(KILN_F32, side, side, 0, 0);
+    const kiln_array a = new_matrix(KILN_F32, side, 40, 0, 0), b = new_matrix(KILN_F32, 40, side, 0, 0),
+                     c = new_matrix(KILN_F32, side, side, 0, 0);
     fill_integers(a), fill_integers(b);
     upload_arena();
     OK(kiln_matmul(stream, c, 1, a, b, 0));

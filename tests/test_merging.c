@@ -71,6 +71,18 @@ static const struct {
     {"and the sums are known only at the end", "N = gemv A K; V = gemv A' N; Y = sub A V", "1 2:3, 3:3",
      "all the rows"},
     {"and not in a small matrix", "n = gemv a k; v = gemv a' n", "1:3, 2:3", "read twice"},
+    {"maps around a scan", "t = mul a b; u = scan_sum1 t; y = div u a", "1 2 3:3"},
+    {"but no second scan", "T = scan_sum1 A; Y = scan_max1 T", "1:2, 2:2", "only with maps"},
+    {"nor a reduction", "T = scan_sum1 A; R = reduce_max1 T", "1:2, 2:2", "only with maps"},
+    {"nor a map that splits its axis", "t_ = scan_sum0 a_; y = add t k", "1:2, 2:3", "to be several"},
+    {"scatters share their indices", "v = scatter_sum k# k; n = scatter_max k# k", "1 2:4"},
+    {"but not their target", "v = scatter_sum k# k; v = scatter_max k# k", "1:3, 2:3", "at other places"},
+    {"what a put goes into is stored first", "n = add k k; n = put k# k; v = copy n", "1:3, 2:3, 3:2"},
+    {"a put is an epilogue", "n = gemv a k; v = put k# n", "1 2:4"},
+    {"a scatter is not", "n = gemv a k; v = scatter_sum k# n", "1:3, 2:3", "only with maps"},
+    {"a matrix product's epilogue", "t = matmul a b; y = add t k", "1 2:4"},
+    {"but not if arithmetic bounds it", "T = matmul A B; Y = add T K", "1:3, 2:3", "left to cuBLAS"},
+    {"nor a sibling", "y = matmul a b; z = matmul a c", "1:3, 2:3", "only maps of its results"},
     {"phases need little work", "T = add A B; Y = copy T~", "1:3, 2:2"},
     {"a call passes a kernel that it has nothing to do with", "t = mul a b; v = add k k; y = add t a", "1 3:3, 2:3"},
     {"but not one that writes its input", "y = mul a b; v = add k k; z = add y v", "1:3, 2:3, 3:3", "shapes differ"},
@@ -114,7 +126,7 @@ static void hold_all(kiln__held *held, const char *calls)
         for (int i = 0; i < count; i++) views[i] = named(words[i], held, temporaries);
         kiln__call call = {.outputs = 1, .out = views, .inputs = count - 1, .in = views + 1, .alpha = 1};
         char *last = op + strlen(op) - 1;
-        if (strchr("01", *last)) call.axes = KILN_AXIS(*last - '0'), *last = '\0';
+        if (strchr("01", *last)) call.axes = KILN_AXIS(call.axis = *last - '0'), *last = '\0';
         ck_assert(kiln__find_operation(op, &call.op, &call.reduction));
         kiln__program program;
         OK(kiln__build_program(&program, &call));

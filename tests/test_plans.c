@@ -123,13 +123,13 @@ static const plan_case compressions[] = {
      "compress",
      0,
      {"f32 9", "i64 1", "f32 " MILLION, "bit " MILLION},
-     "compress_f32_f32_bit_w4u4r1"},
+     "compress_f32x_i64x_f32_bit_w4u4r1"},
     {"what is kept must fit a pack",
      "compress",
      0,
      {"i64 9", "i64 1", "i8 9999", "bool 9999"},
-     "compress_i64_i8_bool_w2u8r1"},
-    {"axes keep their order", "nonzero", 0, {"i32 9", "i64 1", "u8 64 64 T"}, "compress_i32_i64i_u8g_w1u4r2"}};
+     "compress_i64x_i64x_i8_bool_w2u8r1"},
+    {"axes keep their order", "nonzero", 0, {"i32 9", "i64 1", "u8 64 64 T"}, "compress_i32x_i64x_i64i_u8g_w1u4r2"}};
 
 static const plan_case products[] = {{"small fits in a block's depth",
                                       "gemv",
@@ -288,7 +288,7 @@ static const struct {
               {"pass", "0 0 0 8 0 1 1 8 8 0 1 3 126 89 8", "gt_bit_u8g_i64s_w1u1r8"},
               {"pass", "1 18 0 0 0 4 4 16 1 1 1 2 81 145", "reduce_sum_f32_f32o_w4u4r1k1b512_split"},
               {"pass", "2 18 0 0 0 4 4 16 1 1 1 2 81 49", "reduce_sum_columns_f32_f32_w4u4r1k1b512_split"},
-              {"pass", "3 24 0 0 8 2 8 8 1 0 0 2 24 61", "compress_i64_i64i_bool_w2u8r1"},
+              {"pass", "3 24 0 0 8 2 8 8 1 0 0 2 24 61", "compress_i64x_i64x_i64i_bool_w2u8r1"},
               {"gemv", "1 1 1 4 1 1 4 0 0 2 1 4 0 0 1", "gemv_f32_f32_f32_4x1_n1u4r2_for_4x4"}};
 
 START_TEST(a_stored_plan_becomes_a_call_like_its_own)

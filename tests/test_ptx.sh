@@ -31,7 +31,8 @@ every_template_assembles_without_spills() { # ARCH
     for kernel in "reduce --op argmax" "reduce --op norm2 --dtype f64" "take" "and" "mod --layout strided" "gemv --layout strided" \
         "gemv --dtype f16" "gemv --dtype bf16 --transposed --rows 50 --cols 50 --batch 9999" \
         "reduce --op norm2 --axis 0 --dtype f64" "reduce --op argmax --axis 1 --dtype u8 --rows 9999 --cols 999" \
-        "gemv --dtype bf16 --second f32 --transposed" "gemv --dtype f16 --transposed --rows 32 --cols 1000000"; do
+        "scan --axis 0" "recurrence --dtype f64" "put" "scatter --op max" "reduce --op variance" "matmul --dtype f64" \
+        "matmul --dtype f16 --rows 7 --cols 9 --batch 99999" "gemv --dtype bf16 --second f32 --transposed" "gemv --dtype f16 --transposed --rows 32 --cols 1000000"; do
         # shellcheck disable=SC2086 # a list of words
         ptx $kernel --arch "$1" --stats >"$work/$1/$kernel"
     done

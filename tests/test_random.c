@@ -6,15 +6,20 @@ static const struct {
     uint32_t counter[4], key[2], result[4];
 } known[] = {
     {{0, 0, 0, 0}, {0, 0}, {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}},
-    {{0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff}, {0xffffffff, 0xffffffff}, {0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}},
-    {{0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, {0xa4093822, 0x299f31d0}, {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}},
+    {{0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff},
+     {0xffffffff, 0xffffffff},
+     {0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}},
+    {{0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344},
+     {0xa4093822, 0x299f31d0},
+     {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}},
 };
 
 static void philox(uint32_t word[4], uint32_t key0, uint32_t key1)
 {
     for (int round = 0; round < 10; round++, key0 += 0x9E3779B9, key1 += 0xBB67AE85) {
         const uint64_t first = (uint64_t)word[0] * 0xD2511F53, second = (uint64_t)word[2] * 0xCD9E8D57;
-        const uint32_t next[] = {(uint32_t)(second >> 32) ^ word[1] ^ key0, (uint32_t)second, (uint32_t)(first >> 32) ^ word[3] ^ key1, (uint32_t)first};
+        const uint32_t next[] = {(uint32_t)(second >> 32) ^ word[1] ^ key0, (uint32_t)second,
+                                 (uint32_t)(first >> 32) ^ word[3] ^ key1, (uint32_t)first};
         memcpy(word, next, sizeof next);
     }
 }
@@ -34,7 +39,8 @@ START_TEST(the_bits_are_those_of_philox)
 
     static const kiln_dtype types[] = {KILN_U32, KILN_U8, KILN_U64};
     new_arena();
-    const kiln_array out = new_vector(KILN_U32, 1000, 0), other = new_vector(types[_i], 4000 / kiln__dtype_bytes(types[_i]), 0);
+    const kiln_array out = new_vector(KILN_U32, 1000, 0),
+                     other = new_vector(types[_i], 4000 / kiln__dtype_bytes(types[_i]), 0);
     kiln_array as_words = kiln_vector(other.data, KILN_U32, 1000);
     upload_arena();
     OK(kiln_random(s, out, KILN_RANDOM_BITS, joined(known[_i].key), kiln_uint(joined(known[_i].counter + 2))));
@@ -68,8 +74,10 @@ START_TEST(floats_have_their_distribution)
         with_next += x * last / N, last = x;
     }
     const number error = 5 / sqrtl(N), bias = !is_normal && out.dtype == KILN_BF16 ? 0.007L : 0;
-    EXPECT(fabsl(moment[1]) < error + bias && fabsl(moment[2] - 1) < 1.5L * error, "mean %Lg, variance %Lg", moment[1], moment[2]);
-    EXPECT(fabsl(moment[3]) < 4 * error && fabsl(moment[4] - (is_normal ? 3 : 1.8L)) < 10 * error, "moments %Lg and %Lg", moment[3], moment[4]);
+    EXPECT(fabsl(moment[1]) < error + bias && fabsl(moment[2] - 1) < 1.5L * error, "mean %Lg, variance %Lg", moment[1],
+           moment[2]);
+    EXPECT(fabsl(moment[3]) < 4 * error && fabsl(moment[4] - (is_normal ? 3 : 1.8L)) < 10 * error,
+           "moments %Lg and %Lg", moment[3], moment[4]);
     EXPECT(fabsl(with_next) < error, "neighbours correlate by %Lg", with_next);
 }
 END_TEST
@@ -91,7 +99,8 @@ START_TEST(an_element_depends_only_on_its_position)
     kiln_copy(s, fused, temporary);
     OK(kiln_fuse_end(s));
     download_arena();
-    for (int i = 0; i < ROWS * COLS; i++) take_result(plain, i), put(turned, i, get(plain, i)), put(fused, i, get(plain, i));
+    for (int i = 0; i < ROWS * COLS; i++)
+        take_result(plain, i), put(turned, i, get(plain, i)), put(fused, i, get(plain, i));
     expect_untouched("transposed, and fused");
 }
 END_TEST
@@ -99,7 +108,8 @@ END_TEST
 START_TEST(a_graph_advances_its_draw_and_stores_no_numbers)
 {
     new_arena();
-    const kiln_array draw = VALUES(KILN_U64, 5), most = new_vector(KILN_F32, 1, 0), all = new_vector(KILN_F32, 10000, 0);
+    const kiln_array draw = VALUES(KILN_U64, 5), most = new_vector(KILN_F32, 1, 0),
+                     all = new_vector(KILN_F32, 10000, 0);
     kiln_graph *graph;
     upload_arena();
     const uint64_t launches = stats_of(ctx).launches;

@@ -161,10 +161,12 @@ END_TEST
 START_TEST(statements_feed_a_reduction_and_a_compression)
 {
     kiln_expr *expr, *two;
-    OK(kiln_expr_create(&(kiln_expr_desc){.code = "const float gap = a - 2.5f; if (gap > 0) v = gap * gap;", .outputs = "v"}, &expr));
+    OK(kiln_expr_create(
+        &(kiln_expr_desc){.code = "const float gap = a - 2.5f; if (gap > 0) v = gap * gap;", .outputs = "v"}, &expr));
     OK(kiln_expr_create(&(kiln_expr_desc){.code = "v = a; w = a;", .outputs = "v, w"}, &two));
     new_arena();
-    const kiln_array a = VALUES(KILN_I32, 1, 3, 2, 4), sum = new_vector(KILN_F32, 1, 0), kept = new_vector(KILN_I32, 2, 0);
+    const kiln_array a = VALUES(KILN_I32, 1, 3, 2, 4), sum = new_vector(KILN_F32, 1, 0),
+                     kept = new_vector(KILN_I32, 2, 0);
     const kiln_array nonzero = new_vector(KILN_I64, 1, 0), count = new_vector(KILN_I64, 1, 0);
     upload_arena();
     OK(kiln_fuse_begin(s));
@@ -174,7 +176,8 @@ START_TEST(statements_feed_a_reduction_and_a_compression)
     OK(kiln_apply_compress(s, kept, count, expr, 1, &a));
     put(sum, 0, 2.5), put(nonzero, 0, 2), put(count, 0, 2);
     EXPECT_VALUES(kept, 3, 4);
-    REFUSED(kiln_apply_reduce(s, sum, KILN_SUM, KILN_ALL_AXES, two, 1, &a), "names 2 outputs, but a reduction takes one value");
+    REFUSED(kiln_apply_reduce(s, sum, KILN_SUM, KILN_ALL_AXES, two, 1, &a),
+            "names 2 outputs, but a reduction takes one value");
     kiln_expr_destroy(expr), kiln_expr_destroy(two);
 }
 END_TEST

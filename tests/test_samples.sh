@@ -28,6 +28,8 @@ check prints 'the same bits' small_gemv
 check prints 'at most' large_gemv --steps 3
 check prints 'Fused, in 2 launches' conjugate_gradient
 check prints 'launches: 1' softmax
+check prints 'of the true ones' kmeans
+check prints 'launches: 1' monte_carlo
 check prints 'Of 6 candidates' custom_kernel
 check prints 'agree with the host' convolution
 check prints 'were useful: 1.6%' tensor_core_hadamard

@@ -80,7 +80,8 @@ static const struct {
 START_TEST(lines_of_any_length_are_scanned)
 {
     new_arena();
-    const kiln_array b = new_dense(dense[_i].in, 3, dense[_i].shape), out = new_dense(dense[_i].out, 3, dense[_i].shape);
+    const kiln_array b = new_dense(dense[_i].in, 3, dense[_i].shape),
+                     out = new_dense(dense[_i].out, 3, dense[_i].shape);
     const kiln_array a = dense[_i].op == KILN_SUM ? b : new_dense(dense[_i].in, 3, dense[_i].shape);
     check_scan(out, dense[_i].op, a, b, dense[_i].axis, dense[_i].name);
 }
@@ -89,7 +90,8 @@ END_TEST
 START_TEST(any_view_is_scanned)
 {
     seed_random((uint64_t)_i + 1);
-    const int64_t shape[] = {1 + random_below(4), 1 + random_below(_i % 2 ? 9 : 900), 1 + random_below(_i % 2 ? 900 : 9)};
+    const int64_t shape[] = {1 + random_below(4), 1 + random_below(_i % 2 ? 9 : 900),
+                             1 + random_below(_i % 2 ? 900 : 9)};
     new_arena();
     const kiln_array a = new_scattered(KILN_F32, 3, shape, false), b = new_scattered(KILN_F32, 3, shape, false);
     check_scan(new_scattered(KILN_F32, 3, shape, true), _i % 4 ? KILN_SUM : RECURRENCE, a, b, _i % 3, "scattered");
@@ -99,7 +101,8 @@ END_TEST
 START_TEST(a_scan_works_in_place_backwards_and_on_a_range)
 {
     new_arena();
-    const kiln_array a = VALUES(KILN_I32, 1, 2, 3, 4), backwards = kiln_slice(a, 0, -1, KILN_END, -1), out = new_vector(KILN_I32, 4, 0);
+    const kiln_array a = VALUES(KILN_I32, 1, 2, 3, 4), backwards = kiln_slice(a, 0, -1, KILN_END, -1),
+                     out = new_vector(KILN_I32, 4, 0);
     upload_arena();
     OK(kiln_scan(s, backwards, KILN_SUM, backwards, 0));
     EXPECT_VALUES(a, 10, 9, 7, 4);
@@ -177,7 +180,8 @@ END_TEST
 START_TEST(the_maps_around_a_scan_share_its_kernel)
 {
     new_arena();
-    const kiln_array x = VALUES(KILN_F32, 1, -2, 3, -4), size = new_vector(KILN_F32, 4, 0), mean = new_vector(KILN_F32, 4, 0);
+    const kiln_array x = VALUES(KILN_F32, 1, -2, 3, -4), size = new_vector(KILN_F32, 4, 0),
+                     mean = new_vector(KILN_F32, 4, 0);
     upload_arena();
     const uint64_t launches = stats_of(ctx).launches;
     OK(kiln_fuse_begin(s));

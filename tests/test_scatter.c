@@ -25,14 +25,17 @@ static kiln_status run(kiln_array out, kiln_reduction op, int axis, kiln_array i
 }
 
 /* The values of a put follow from their indices, so that it does not matter which of several stays. */
-static void check_scatter(kiln_array out, kiln_reduction op, int axis, kiln_array indices, kiln_array values, const char *what)
+static void check_scatter(kiln_array out, kiln_reduction op, int axis, kiln_array indices, kiln_array values,
+                          const char *what)
 {
     const int64_t length = out.shape[axis], width = out.shape[!axis];
     const kiln_array rows = axis ? kiln_transposed(values) : values;
     for (int64_t i = 0; i < count_of(out); i++) put(out, i, random_below(50));
     fill_uniform(indices, kiln__dtypes[indices.dtype].is_signed ? -(double)length - 2 : 0, (double)length + 2);
     for (int64_t i = 0; i < count_of(rows); i++)
-        put(rows, i, op == PUT ? ((int64_t)get(indices, i / width) + 9 * length) % length % 50 + i % width % 7 : random_below(op == KILN_SUM ? 4 : 99));
+        put(rows, i,
+            op == PUT ? ((int64_t)get(indices, i / width) + 9 * length) % length % 50 + i % width % 7
+                      : random_below(op == KILN_SUM ? 4 : 99));
     upload_arena();
     OK(run(out, op, axis, indices, values));
     scatter_model(out, op, axis, indices, values);
@@ -64,8 +67,10 @@ START_TEST(each_kind_of_target_is_right)
     const int axis = cases[_i].axis;
     const int64_t length = cases[_i].length, width = cases[_i].width, n = cases[_i].n;
     new_arena();
-    const kiln_array out = new_matrix(cases[_i].t, axis ? width : length, axis ? length : width, (axis ? length : width) + 1, 1);
-    check_scatter(out, cases[_i].op, axis, new_vector(cases[_i].of_indices, n, 0), new_matrix(cases[_i].t, axis ? width : n, axis ? n : width, 0, 0), cases[_i].name);
+    const kiln_array out =
+        new_matrix(cases[_i].t, axis ? width : length, axis ? length : width, (axis ? length : width) + 1, 1);
+    check_scatter(out, cases[_i].op, axis, new_vector(cases[_i].of_indices, n, 0),
+                  new_matrix(cases[_i].t, axis ? width : n, axis ? n : width, 0, 0), cases[_i].name);
     EXPECT(strstr(last_launch().kernel, cases[_i].kernel), "%s: %s", cases[_i].name, last_launch().kernel);
 }
 END_TEST
@@ -78,7 +83,8 @@ START_TEST(any_view_is_a_target)
     new_arena();
     const kiln_array out = new_scattered(KILN_F32, 2, shape, true);
     shape[axis] = n;
-    check_scatter(out, _i % 3 ? KILN_SUM : PUT, axis, new_scattered(KILN_I32, 1, &n, true), new_scattered(KILN_F32, 2, shape, true), "scattered");
+    check_scatter(out, _i % 3 ? KILN_SUM : PUT, axis, new_scattered(KILN_I32, 1, &n, true),
+                  new_scattered(KILN_F32, 2, shape, true), "scattered");
 }
 END_TEST
 
@@ -136,7 +142,8 @@ START_TEST(computed_bins_and_siblings_share_a_kernel)
     ck_assert_uint_eq(stats_of(ctx).launches - launches, 1);
     for (int i = 0; i < N; i++) {
         const int64_t at = 2 * (int64_t)floorl(get(x, i) / 10);
-        if (at >= 0 && at < count_of(both)) put(both, at, get(both, at) + 1), put(both, at + 1, get(both, at + 1) + get(x, i));
+        if (at >= 0 && at < count_of(both))
+            put(both, at, get(both, at) + 1), put(both, at + 1, get(both, at + 1) + get(x, i));
     }
     expect_model(both, "counts and sums");
 }
@@ -162,7 +169,8 @@ END_TEST
 START_TEST(mistakes_are_refused)
 {
     new_arena();
-    const kiln_array out = new_vector(KILN_I32, 4, 0), indices = new_vector(KILN_I32, 3, 0), floats = new_vector(KILN_F32, 3, 0);
+    const kiln_array out = new_vector(KILN_I32, 4, 0), indices = new_vector(KILN_I32, 3, 0),
+                     floats = new_vector(KILN_F32, 3, 0);
     const kiln_array halves = new_vector(KILN_F16, 4, 0), bits = new_vector(KILN_BIT, 4, 0);
     upload_arena();
     REFUSED(kiln_scatter(s, out, KILN_PROD, 0, indices, indices), "give KILN_SUM, KILN_MIN or KILN_MAX");

@@ -117,10 +117,11 @@ static operand draw_input(extent of, bool may_broadcast, int latest)
 
 static call draw_call(int latest)
 {
-    static const call_kind kinds[] = {BINARY, BINARY, BINARY,     BINARY,     COMPARE,     SELECT,
-                                      CAST,   FILL,   EXPRESSION, EXPRESSION, TWO_OUTPUTS, TAKE,
-                                      REDUCE, REDUCE, REDUCE,     MAP_REDUCE, MAP_REDUCE,  MAP_REDUCE,
-                                      GEMV,   GEMV,   GEMV,       NESTED,     COMPRESS,    SYNC, RANDOM, RANGE, SCAN, SCAN, MATMUL, SCATTER, SCATTER};
+    static const call_kind kinds[] = {BINARY, BINARY,     BINARY,     BINARY,      COMPARE, SELECT, CAST,
+                                      FILL,   EXPRESSION, EXPRESSION, TWO_OUTPUTS, TAKE,    REDUCE, REDUCE,
+                                      REDUCE, MAP_REDUCE, MAP_REDUCE, MAP_REDUCE,  GEMV,    GEMV,   GEMV,
+                                      NESTED, COMPRESS,   SYNC,       RANDOM,      RANGE,   SCAN,   SCAN,
+                                      MATMUL, SCATTER,    SCATTER};
     call c = {kinds[random_below(KILN_COUNT_OF(kinds))], (int)random_below(840)};
     const bool is_map = c.kind <= TWO_OUTPUTS, reduces = c.kind == REDUCE || c.kind == MAP_REDUCE;
     const extent before = latest >= 0 ? buffers[latest].of : WHOLE;
@@ -184,8 +185,10 @@ static kiln_status scan_multiply_or_scatter(const call *c, kiln_array out, kiln_
     const int op = c->choice % 4, axis = c->choice / 4 % 2;
     KILN_TRY(KILN_MAP(s, made, "a > 0 ? 1 : -1", a));
     if (c->kind == MATMUL) return kiln_matmul(s, out, 1, made, axis ? square : kiln_transposed(square), 0);
-    if (c->kind == SCAN) return op < 3 ? kiln_scan(s, out, ops[op], made, axis) : kiln_recurrence(s, out, made, made, axis);
-    return op < 3 && axis ? kiln_scatter(s, out, ops[op], 1, places, made) : kiln_put(s, out, 1, places, op % 2 ? made : a);
+    if (c->kind == SCAN)
+        return op < 3 ? kiln_scan(s, out, ops[op], made, axis) : kiln_recurrence(s, out, made, made, axis);
+    return op < 3 && axis ? kiln_scatter(s, out, ops[op], 1, places, made)
+                          : kiln_put(s, out, 1, places, op % 2 ? made : a);
 }
 
 static kiln_status run(const call *c)
@@ -204,7 +207,8 @@ static kiln_status run(const call *c)
     case TWO_OUTPUTS:
         return kiln_apply(s, KILN_ARRAYS(out, view_of(c->out[1], c->is_flat)), two_outputs, KILN_ARRAYS(a, b));
     case RANDOM:
-        return kiln_random(s, out, kiln__dtypes[out.dtype].kind == KIND_FLOAT ? c->choice % 2 : KILN_RANDOM_BITS, 1, kiln_int(c->choice));
+        return kiln_random(s, out, kiln__dtypes[out.dtype].kind == KIND_FLOAT ? c->choice % 2 : KILN_RANDOM_BITS, 1,
+                           kiln_int(c->choice));
     case RANGE: return kiln_add(s, out, a, kiln_reshape(kiln_arange(KILN_I16, count_of(out)), out.ndim, out.shape));
     case SCAN:
     case MATMUL:

@@ -25,7 +25,8 @@ START_TEST(a_failed_new_array_fails_the_call_that_gets_it)
 {
     const kiln_array huge = kiln_new(s, KILN_F32, KILN_SHAPE(1 << 20, 1 << 20));
     ck_assert(!huge.data && kiln_size(huge) == -1);
-    FAILS(kiln_fill(s, kiln_transposed(huge), kiln_int(0)), KILN_ERR_NOMEM, "could not allocate its 4398046511104 bytes");
+    FAILS(kiln_fill(s, kiln_transposed(huge), kiln_int(0)), KILN_ERR_NOMEM,
+          "could not allocate its 4398046511104 bytes");
     OK(kiln_free(s, huge.data));
     REFUSED(kiln_fill(s, kiln_new(s, KILN_F32, KILN_SHAPE(2, -1)), kiln_int(0)), "the extent -1");
     REFUSED(kiln_fill(s, kiln_new(NULL, KILN_F32, KILN_SHAPE(2)), kiln_int(0)), "NULL stream");
@@ -98,7 +99,8 @@ START_TEST(a_range_is_an_input_like_any_other)
     const kiln_array grid = kiln_reshape(kiln_arange(KILN_I16, 12), KILN_SHAPE(3, 4));
     const kiln_array odd_backwards = kiln_slice(kiln_arange(KILN_U8, 256), 0, -1, 247, -2);
     new_arena();
-    const kiln_array out = new_vector(KILN_I64, 4, 0), indices = VALUES(KILN_I32, 2, -1, 4, 0), count = new_vector(KILN_I64, 1, 0);
+    const kiln_array out = new_vector(KILN_I64, 4, 0), indices = VALUES(KILN_I32, 2, -1, 4, 0),
+                     count = new_vector(KILN_I64, 1, 0);
     upload_arena();
     OK(kiln_add(s, out, kiln_at(grid, 0, 1), odd_backwards));
     EXPECT_VALUES(out, 259, 258, 257, 256);
@@ -138,7 +140,8 @@ START_TEST(text_is_shortened_as_by_numpy)
     upload_arena();
     ck_assert_str_eq(text_of(floats), "[       0.1      -1200 0.33333334      1e+20        nan       -inf]");
     ck_assert_str_eq(text_of(kiln_arange(KILN_I32, 1001)), "[   0    1    2 ...  998  999 1000]");
-    ck_assert_str_eq(text_of(kiln_new_axis(kiln_arange(KILN_I32, 1001), 1)), "[[   0]\n [   1]\n [   2]\n ...\n [ 998]\n [ 999]\n [1000]]");
+    ck_assert_str_eq(text_of(kiln_new_axis(kiln_arange(KILN_I32, 1001), 1)),
+                     "[[   0]\n [   1]\n [   2]\n ...\n [ 998]\n [ 999]\n [1000]]");
     ck_assert_str_eq(text_of(kiln_uint(UINT64_MAX)), "18446744073709551615");
     ck_assert_str_eq(text_of(kiln_arange(KILN_I32, 0)), "[]");
     REFUSED(kiln_format(s, text, sizeof text, kiln_arange(KILN_I32, 4)), "the text needs 10");

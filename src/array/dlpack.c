@@ -47,7 +47,8 @@ static kiln_status describe(const kiln_context *ctx, tensor *dl_tensor, kiln_arr
     KILN_REQUIRE(a);
     KILN_TRY(kiln__check_view("a", a));
     if (!kiln__has_memory(a) || a->dtype == KILN_BIT)
-        return KILN_BAD_ARG("DLPack cannot describe a scalar or bits, nor a range; kiln_copy it to an array of another type first");
+        return KILN_BAD_ARG(
+            "DLPack cannot describe a scalar or bits, nor a range; kiln_copy it to an array of another type first");
     KILN_TRY(kiln__check_address(ctx, "a", a));
     kiln__allocation memory;
     KILN_TRY(kiln__find_allocation(ctx, (uintptr_t)a->data, &memory));

@@ -87,7 +87,8 @@ kiln_array kiln_arange(kiln_dtype t, int64_t n)
     kiln_array a = kiln_vector(NULL, t, n);
     if (kiln__is_invalid(&a)) return a;
     const kiln_array last = kiln_int(n > 0 ? n - 1 : 0);
-    if (kiln__dtypes[t].kind != KIND_INTEGER || !kiln__scalar_fits(&last, t)) return kiln__invalid_view(FLAW_RANGE_TYPE, n, 0);
+    if (kiln__dtypes[t].kind != KIND_INTEGER || !kiln__scalar_fits(&last, t))
+        return kiln__invalid_view(FLAW_RANGE_TYPE, n, 0);
     a.private_[0] = VIEW_RANGE;
     return a;
 }

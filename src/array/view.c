@@ -86,7 +86,8 @@ static kiln_status refuse(const char *name, const kiln_array *invalid)
     snprintf(reason, sizeof reason, messages[flaw < FLAW_COUNT ? flaw : FLAW_RESERVED], invalid->private_[1],
              invalid->private_[2]);
     const bool has_status = flaw == FLAW_NEW_NO_MEMORY || flaw == FLAW_NEW_FAILED;
-    return KILN_FAIL(has_status ? (kiln_status)invalid->private_[2] : KILN_ERR_ARG, "%s is not a valid view: %s", name, reason);
+    return KILN_FAIL(has_status ? (kiln_status)invalid->private_[2] : KILN_ERR_ARG, "%s is not a valid view: %s", name,
+                     reason);
 }
 
 kiln_status kiln__check_view(const char *name, const kiln_array *a)

@@ -34,10 +34,10 @@ typedef enum { VIEW_MEMORY, VIEW_WEAK_SCALAR, VIEW_INVALID, VIEW_TYPED_SCALAR, V
     X(SCALAR_RANGE, "kiln_typed was given an integer type of %" PRId64 " bits, and a value that is not one of its") \
     X(TEMP_OUTSIDE, "kiln_temp makes a temporary only between kiln_fuse_begin and kiln_fuse_end")                   \
     X(TEMP_FAILED, "kiln_temp found no room for this temporary")                                                    \
-    X(RANGE_TYPE, "kiln_arange was given %" PRId64 " elements, and a type that is no integer or cannot hold them") \
-    X(NEW_NO_STREAM, "kiln_new was given a NULL stream") \
-    X(NEW_NO_MEMORY, "kiln_new could not allocate its %" PRId64 " bytes; free some memory, or work in pieces") \
-    X(NEW_FAILED, "kiln_new could not use its stream; kiln_last_error() said why just after that call") \
+    X(RANGE_TYPE, "kiln_arange was given %" PRId64 " elements, and a type that is no integer or cannot hold them")  \
+    X(NEW_NO_STREAM, "kiln_new was given a NULL stream")                                                            \
+    X(NEW_NO_MEMORY, "kiln_new could not allocate its %" PRId64 " bytes; free some memory, or work in pieces")      \
+    X(NEW_FAILED, "kiln_new could not use its stream; kiln_last_error() said why just after that call")             \
     X(DLPACK_NULL, "the DLTensor was NULL")                                                                         \
     X(DLPACK_DEVICE, "the DLTensor's device type is %" PRId64 "; move the tensor to the GPU")                       \
     X(DLPACK_TYPE, "kiln has no type for the DLTensor's code %" PRId64 " with %" PRId64 " bits")

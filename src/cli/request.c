@@ -39,8 +39,8 @@ static const struct option kernel_options[] = {{"op", 1, NULL, OP},         {"ex
                                                {"axis", 1, NULL, AXIS},     {"inputs", 1, NULL, INPUTS},
                                                {"vec", 1, NULL, VEC},       {"block", 1, NULL, BLOCK},
                                                {"rows", 1, NULL, ROWS},     {"cols", 1, NULL, COLS},
-                                               {"batch", 1, NULL, BATCH},   {"inner", 1, NULL, INNER}, {"name", 1, NULL, NAME},
-                                               {"option", 1, NULL, OPTION}};
+                                               {"batch", 1, NULL, BATCH},   {"inner", 1, NULL, INNER},
+                                               {"name", 1, NULL, NAME},     {"option", 1, NULL, OPTION}};
 
 static kiln_status parse_dtype(const char *text, kiln_dtype *t)
 {
@@ -85,7 +85,10 @@ static kiln_status take_number(kiln_spec *spec, int option, const char *text)
     else if (option < ROWS)
         *(option == INPUTS ? &spec->inputs : option == VEC ? &spec->width : &spec->block) = (int)n;
     else
-        *(option == ROWS ? &spec->rows : option == COLS ? &spec->cols : option == INNER ? &spec->inner : &spec->batch) = n;
+        *(option == ROWS    ? &spec->rows
+          : option == COLS  ? &spec->cols
+          : option == INNER ? &spec->inner
+                            : &spec->batch) = n;
     return KILN_OK;
 }
 
@@ -142,7 +145,11 @@ kiln_status cli_parse_request(int argc, char **argv, cli_request *request, const
 /* The functions that take a choice: what their operations' names start with, and the default. */
 static const struct {
     const char *function, *prefix, *usual;
-} choices[] = {{"compare", "", "gt"}, {"reduce", "reduce_", "sum"}, {"scan", "scan_", "sum"}, {"scatter", "scatter_", "sum"}, {"random", "", "uniform"}};
+} choices[] = {{"compare", "", "gt"},
+               {"reduce", "reduce_", "sum"},
+               {"scan", "scan_", "sum"},
+               {"scatter", "scatter_", "sum"},
+               {"random", "", "uniform"}};
 
 static kiln_status describe_built_in(const cli_request *request, kiln__entry *entry)
 {
@@ -152,7 +159,9 @@ static kiln_status describe_built_in(const cli_request *request, kiln__entry *en
     if (request->op && choice < 0)
         return KILN_BAD_ARG("--op is for compare and reduce, scan, scatter and random; not for %s", request->what);
     snprintf(op, sizeof op, "%s%s", choice < 0 ? "" : choices[choice].prefix,
-             request->op ? request->op : choice < 0 ? request->what : choices[choice].usual);
+             request->op  ? request->op
+             : choice < 0 ? request->what
+                          : choices[choice].usual);
     kiln__op found;
     kiln_reduction reduction;
     const kiln__typing typing = kiln__find_operation(op, &found, &reduction) ? kiln__ops[found].typing : TYPING_NONE;
@@ -162,7 +171,8 @@ static kiln_status describe_built_in(const cli_request *request, kiln__entry *en
         return KILN_BAD_ARG("--op is \"%s\"; give gt, lt, eq, ge, le or ne", op);
     kiln_spec spec = request->spec;
     spec.op = op;
-    if (!spec.dtype) spec.dtype = typing == TYPING_LOGIC ? KILN_BIT : strcmp(op, "random_bits") == 0 ? KILN_U32 : KILN_F32;
+    if (!spec.dtype)
+        spec.dtype = typing == TYPING_LOGIC ? KILN_BIT : strcmp(op, "random_bits") == 0 ? KILN_U32 : KILN_F32;
     kiln__recipe recipe;
     KILN_TRY(kiln__recipe_of_spec(&spec, &recipe));
     return kiln__describe_call(&recipe.call, &recipe.planner, entry);

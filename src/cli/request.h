@@ -8,8 +8,8 @@
     "  add | sub | mul | div | floor_div | mod | min | max | and | or | xor | not | copy | cast | fill | select\n" \
     "  compare --op gt | map --expr 'a*b + c' | reduce --op sum [--expr E] [--axis K]...\n"                        \
     "  compress [--expr E] | nonzero | take | gemv [--transposed] [--batch N]\n"                                   \
-    "  scan --op sum [--axis K] | recurrence [--axis K] | put [--axis K] | scatter --op sum [--axis K]\n" \
-    "  matmul [--transposed] [--batch N] [--inner N] | random --op uniform\n" \
+    "  scan --op sum [--axis K] | recurrence [--axis K] | put [--axis K] | scatter --op sum [--axis K]\n"          \
+    "  matmul [--transposed] [--batch N] [--inner N] | random --op uniform\n"                                      \
     "    --dtype T, --second T, --out T  the types of the first input (default f32), the others and the output\n"  \
     "    --layout L                      dense, pitched, unaligned, strided or transposed\n"                       \
     "    --scalar                        the last input is a scalar\n"                                             \

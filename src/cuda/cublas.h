@@ -30,4 +30,5 @@ kiln_status kiln__cublas_open(int driver_version, kiln__cublas **cublas);
 /* It takes NULL. */
 void kiln__cublas_close(kiln__cublas *cublas);
 /* For one thread at a time. The workspace is in use until the stream has passed the product. */
-kiln_status kiln__cublas_queue(const kiln__cublas *cublas, CUstream stream, CUdeviceptr workspace, size_t workspace_bytes, const kiln__gemm *gemm);
+kiln_status kiln__cublas_queue(const kiln__cublas *cublas, CUstream stream, CUdeviceptr workspace,
+                               size_t workspace_bytes, const kiln__gemm *gemm);

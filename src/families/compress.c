@@ -62,7 +62,10 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     kiln__scratch scratch = {0};
     if (!s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
     const kiln__view_args *out = &output(&plan->program, 0)->view;
-    kiln__compress_args args = {.count = (long long *)output(&plan->program, 1)->view.data, .out = out->data, .stride = out->target_stride, .capacity = out->capacity};
+    kiln__compress_args args = {.count = (long long *)output(&plan->program, 1)->view.data,
+                                .out = out->data,
+                                .stride = out->target_stride,
+                                .capacity = out->capacity};
     args.ticket = (unsigned *)(uintptr_t)scratch.tickets;
     args.progress = (unsigned long long *)(uintptr_t)scratch.space;
     args.ahead = plan->planner.device.sm_count / 2; /* far enough for the data to arrive (bench: compress) */

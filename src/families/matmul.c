@@ -22,8 +22,9 @@ static void write_name(kiln__text *name, const kiln__plan *plan)
     kiln__text_format(name, "matmul_%s", type_of(plan, 0));
     for (int k = 1; k >= 0; k--)
         kiln__text_format(name, "_%s%s%d", type_of(plan, 1 + k), v->along_depth[k] ? "d" : "w", v->chunk[k]);
-    kiln__text_format(name, "_%dx%dx%dx%d_%dx%dx%d_s%dr%db%d%s%s", v->tile[2], v->tile[1], v->tile[0], v->depth, v->each[1], v->each[0], v->step, v->stages,
-                      plan->variant.rank, plan->block, v->squares ? "_own" : "", plan->variant.splits ? "_split" : "");
+    kiln__text_format(name, "_%dx%dx%dx%d_%dx%dx%d_s%dr%db%d%s%s", v->tile[2], v->tile[1], v->tile[0], v->depth,
+                      v->each[1], v->each[0], v->step, v->stages, plan->variant.rank, plan->block,
+                      v->squares ? "_own" : "", plan->variant.splits ? "_split" : "");
     kiln__name_texts(name, &plan->program);
 }
 
@@ -32,8 +33,9 @@ static void write_factor(kiln__text *out, const kiln__plan *plan, int axis)
     const kiln__matmul_variant *v = &plan->variant.matmul;
     const kiln__factor_layout lies = kiln__lay_out_factor(plan, axis);
     kiln__text_format(out, "using %s = Factor<%s, %d, %d, %d, %s, %d, %d, %d, %d, Tiles>;\n", axis ? "Left" : "Right",
-                      type_of(plan, 1 + axis), axis, v->tile[axis], v->each[axis], v->along_depth[axis] ? "true" : "false",
-                      v->chunk[axis], lies.vector, lies.pitch, lies.matrix_pitch);
+                      type_of(plan, 1 + axis), axis, v->tile[axis], v->each[axis],
+                      v->along_depth[axis] ? "true" : "false", v->chunk[axis], lies.vector, lies.pitch,
+                      lies.matrix_pitch);
 }
 
 /* The threads that an SM should hold, which bounds their registers. */
@@ -50,10 +52,12 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     const int rank = plan->variant.rank;
     kiln__begin_source(out, "matmul.cu", &plan->program);
     kiln__write_product_epilogue(out, plan);
-    kiln__text_format(out, "using Tiles = Tiling<%d, %d, %d, %d, %d, %d>;\n", v->tile[2], v->depth, v->step, v->slices, v->stages, plan->block);
+    kiln__text_format(out, "using Tiles = Tiling<%d, %d, %d, %d, %d, %d>;\n", v->tile[2], v->depth, v->step, v->slices,
+                      v->stages, plan->block);
     write_factor(out, plan, 1);
     write_factor(out, plan, 0);
-    kiln__text_format(out, "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<%d>) %s(\n"
+    kiln__text_format(out,
+                      "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<%d>) %s(\n"
                       "    MatmulArgs args, Axes<%d> tiles, View<%d> a, View<%d> b, View<%d> c",
                       plan->block, (int)max64(1, resident_threads(plan) / plan->block), name, rank, rank, rank, rank);
     kiln__write_epilogue_parameters(out, plan);
@@ -72,12 +76,14 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     matmul->scalars.tickets = (unsigned *)(uintptr_t)scratch.tickets;
     matmul->scalars.partials = (unsigned long long *)(uintptr_t)scratch.partials;
     matmul->scalars.early_tiles = (int)ceil_div(wave, matmul->splits);
-    void *arguments[6 + KILN_LAYOUT_OPERANDS] = {&matmul->scalars, &plan->axes, &matmul->operand[2].view, &matmul->operand[1].view, &matmul->operand[0].view};
+    void *arguments[6 + KILN_LAYOUT_OPERANDS] = {&matmul->scalars, &plan->axes, &matmul->operand[2].view,
+                                                 &matmul->operand[1].view, &matmul->operand[0].view};
     kiln__list_epilogue_arguments(plan, arguments + 5);
-    const kiln__launch_shape shape = {{kiln__bounded_grid(plan->axes.count, wave, s->options.waves), (unsigned)matmul->splits, 1},
-                                      {(unsigned)plan->block, 1, 1},
-                                      (unsigned)plan->shared_bytes,
-                                      plan->variant.width};
+    const kiln__launch_shape shape = {
+        {kiln__bounded_grid(plan->axes.count, wave, s->options.waves), (unsigned)matmul->splits, 1},
+        {(unsigned)plan->block, 1, 1},
+        (unsigned)plan->shared_bytes,
+        plan->variant.width};
     return kiln__launch(s, &shape, arguments);
 }
 

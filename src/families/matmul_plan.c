@@ -11,9 +11,9 @@ enum {
     WHOLE_BYTES = 36 << 10, /* of a stage that has all of the depth */
     STAGE_BYTES = 20 << 10, /* of any other */
     STAGES = 3,
-    RUN_BYTES = 256,          /* that a stage takes of a line in memory, at least */
-    EXACT_BYTES = 1 << 20,    /* in less work, sizes are rounded to powers of two, so that they share kernels */
-    LONG_DEPTH = 2048,        /* from here on, splitting the depth is better than tiles of fewer lines than: */
+    RUN_BYTES = 256,       /* that a stage takes of a line in memory, at least */
+    EXACT_BYTES = 1 << 20, /* in less work, sizes are rounded to powers of two, so that they share kernels */
+    LONG_DEPTH = 2048,     /* from here on, splitting the depth is better than tiles of fewer lines than: */
     LEAST_SPLIT_LINES = 32,
     MOST_SPLITS = 256,
 };
@@ -78,10 +78,12 @@ static bool grow(work *w, int axis)
     kiln__matmul_variant *v = w->v;
     const int64_t depth = w->of->depth, unit = axis < 2 ? v->each[axis] : 1, old = v->tile[axis];
     const int64_t run = v->along_depth[0] || v->along_depth[1] ? RUN_BYTES / w->bytes[0] : 16;
-    const bool is_heavy = v->each[0] * v->each[1] > 32, may_split = depth >= LONG_DEPTH && axis < 2 && old < LEAST_SPLIT_LINES;
+    const bool is_heavy = v->each[0] * v->each[1] > 32,
+               may_split = depth >= LONG_DEPTH && axis < 2 && old < LEAST_SPLIT_LINES;
     if (old >= w->extent[axis]) return false;
     v->tile[axis] = (uint16_t)(w->is_exact && axis < 2 ? min64(2 * old, round_up(w->extent[axis], unit)) : 2 * old);
-    const bool fits = step_bytes(w) * depth <= WHOLE_BYTES || (axis < 2 && step_bytes(w) * (is_heavy ? 16 : run) <= STAGE_BYTES);
+    const bool fits =
+        step_bytes(w) * depth <= WHOLE_BYTES || (axis < 2 && step_bytes(w) * (is_heavy ? 16 : run) <= STAGE_BYTES);
     if (threads_of(v) <= w->block && fits && (fills_gpu(w) || may_split)) return true;
     v->tile[axis] = (uint16_t)old;
     return false;
@@ -112,7 +114,8 @@ static bool is_own_transpose(const work *w)
 static int64_t choose_depth(work *w)
 {
     kiln__matmul_variant *v = w->v;
-    const int64_t whole = w->is_exact && w->of->depth <= 128 ? round_up(w->of->depth, v->step) : ceil_pow2(w->of->depth);
+    const int64_t whole =
+        w->is_exact && w->of->depth <= 128 ? round_up(w->of->depth, v->step) : ceil_pow2(w->of->depth);
     const bool is_whole = step_bytes(w) * max64(whole, v->step) <= WHOLE_BYTES;
     v->depth = (uint16_t)max64(v->step, is_whole ? whole : floor_pow2(STAGE_BYTES / step_bytes(w)));
     v->stages = is_whole ? 1 : STAGES;
@@ -131,7 +134,8 @@ static int choose_chunk(const work *w, int axis, int most)
     const kiln__view_args *view = &layout->operand[1 + axis].view;
     const bool along_depth = w->v->along_depth[axis];
     if ((along_depth ? view->line_stride : view->stride[axis]) != 1) return 1;
-    uint64_t elements = along_depth ? w->v->depth : w->v->tile[axis] | (w->of->depth > 1 ? (uint64_t)view->line_stride : 0);
+    uint64_t elements =
+        along_depth ? w->v->depth : w->v->tile[axis] | (w->of->depth > 1 ? (uint64_t)view->line_stride : 0);
     for (int k = 0; k < layout->rank; k++) elements |= k == axis && !along_depth ? 0 : (uint64_t)view->stride[k];
     const uint64_t offsets = elements * (uint64_t)w->bytes[axis] | (uintptr_t)view->data | KILN_ACCESS_BYTES;
     return (int)min64((int64_t)(offsets & -offsets) / w->bytes[axis], most ? most : KILN_ACCESS_BYTES);
@@ -142,7 +146,8 @@ kiln__factor_layout kiln__lay_out_factor(const kiln__plan *plan, int axis)
     const kiln__matmul_variant *v = &plan->variant.matmul;
     const bool along_depth = v->along_depth[axis];
     const int widest = KILN_ACCESS_BYTES / kiln__dtype_bytes(plan->args.matmul.operand[1 + axis].dtype);
-    const int vector = (int)gcd(widest, along_depth ? v->step : v->each[axis]), unit = (int)max64(vector, v->chunk[axis]);
+    const int vector = (int)gcd(widest, along_depth ? v->step : v->each[axis]),
+              unit = (int)max64(vector, v->chunk[axis]);
     /* An odd number of accesses between neighbouring threads spreads them over the banks. */
     const int pitch = along_depth ? (v->depth / unit | 1) * unit : v->tile[axis];
     const int elements = pitch * (along_depth ? v->tile[axis] : v->depth);
@@ -154,7 +159,8 @@ static int shared_bytes(const kiln__plan *plan, const work *w)
     const kiln__matmul_variant *v = w->v;
     int64_t stage_bytes = 0;
     for (int axis = 0; axis < 2 - v->squares; axis++)
-        stage_bytes += round_up((int64_t)v->tile[2] * kiln__lay_out_factor(plan, axis).matrix_pitch * w->bytes[axis], KILN_ACCESS_BYTES);
+        stage_bytes += round_up((int64_t)v->tile[2] * kiln__lay_out_factor(plan, axis).matrix_pitch * w->bytes[axis],
+                                KILN_ACCESS_BYTES);
     const int64_t sums = v->slices * round_up((int64_t)v->tile[0] * v->tile[1] * v->tile[2], 4);
     return (int)max64(v->stages * stage_bytes, (sums + sums / 32) * w->sum_bytes);
 }
@@ -165,10 +171,12 @@ static void set_arguments(kiln__plan *plan, kiln__matrices *m, int64_t splits)
     kiln__matmul_plan *to = &plan->args.matmul;
     int64_t size[KILN_MAX_AXES];
     kiln__pad(layout, layout->rank > 4 ? KILN_MAX_AXES : 4);
-    for (int k = 0; k < layout->rank; k++) size[k] = ceil_div(layout->extent[k], k < 3 ? plan->variant.matmul.tile[k] : 1);
+    for (int k = 0; k < layout->rank; k++)
+        size[k] = ceil_div(layout->extent[k], k < 3 ? plan->variant.matmul.tile[k] : 1);
     kiln__set_axes(&plan->axes, layout->rank, size, 0);
     memcpy(to->operand, layout->operand, sizeof to->operand);
-    to->scalars = (kiln__matmul_args){{layout->extent[0], layout->extent[1], layout->extent[2]}, m->depth, plan->program.alpha, plan->program.beta};
+    to->scalars = (kiln__matmul_args){
+        {layout->extent[0], layout->extent[1], layout->extent[2]}, m->depth, plan->program.alpha, plan->program.beta};
     to->splits = (int)splits;
     plan->variant.splits = splits > 1;
     plan->variant.rank = (uint8_t)layout->rank;

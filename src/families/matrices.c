@@ -7,8 +7,8 @@ static int own_axis(const kiln__layout *layout, int changing, int constant)
 {
     int found = -1;
     for (int k = 0; k < layout->rank; k++)
-        if (!layout->reduced[k] && layout->operand[changing].view.stride[k] && !layout->operand[constant].view.stride[k] &&
-            layout->extent[k] > (found < 0 ? 1 : layout->extent[found]))
+        if (!layout->reduced[k] && layout->operand[changing].view.stride[k] &&
+            !layout->operand[constant].view.stride[k] && layout->extent[k] > (found < 0 ? 1 : layout->extent[found]))
             found = k;
     return found;
 }
@@ -37,7 +37,8 @@ void kiln__find_matrices(kiln__matrices *found, const kiln__program *program, bo
     }
     int order[KILN_MAX_AXES + 1] = {own_axis(layout, 1, 2), own_axis(layout, 2, 1), -1}, rank = 3;
     for (int k = 0; k < layout->rank; k++)
-        if (k != order[0] && k != order[1] && (order[2] < 0 || layout->extent[k] > layout->extent[order[2]])) order[2] = k;
+        if (k != order[0] && k != order[1] && (order[2] < 0 || layout->extent[k] > layout->extent[order[2]]))
+            order[2] = k;
     for (int k = 0; k < layout->rank; k++)
         if (k != order[0] && k != order[1] && k != order[2]) order[rank++] = k;
     kiln__arrange(layout, rank, order);
@@ -55,7 +56,8 @@ static bool is_bound_by_arithmetic(const kiln__matrices *m, const kiln__device *
 }
 
 /* As a column-major matrix with these extents and strides, or as the transpose of one. */
-static bool as_blas_matrix(kiln__gemm_matrix *to, const kiln__operand *from, const int64_t extent[2], const int64_t stride[2])
+static bool as_blas_matrix(kiln__gemm_matrix *to, const kiln__operand *from, const int64_t extent[2],
+                           const int64_t stride[2])
 {
     const bool transposed = stride[0] != 1;
     *to = (kiln__gemm_matrix){from->view.data, from->dtype, transposed, (int)stride[!transposed], from->view.stride[2]};
@@ -74,7 +76,10 @@ bool kiln__suits_cublas(const kiln__program *program, const kiln__device *device
     /* To BLAS, a row-major C is C' = B' A'. */
     *gemm = (kiln__gemm){(int)extent[0], (int)extent[1], (int)m.depth, (int)extent[2], program->alpha, program->beta};
     return a->dtype == b->dtype && (c->dtype == a->dtype || c->dtype == KILN_F32) &&
-           as_blas_matrix(&gemm->a, b, (const int64_t[]){extent[0], m.depth}, (const int64_t[]){b->view.stride[0], b->view.line_stride}) &&
-           as_blas_matrix(&gemm->b, a, (const int64_t[]){m.depth, extent[1]}, (const int64_t[]){a->view.line_stride, a->view.stride[1]}) &&
-           as_blas_matrix(&gemm->c, c, extent, (const int64_t[]){c->view.stride[0], c->view.stride[1]}) && !gemm->c.transposed;
+           as_blas_matrix(&gemm->a, b, (const int64_t[]){extent[0], m.depth},
+                          (const int64_t[]){b->view.stride[0], b->view.line_stride}) &&
+           as_blas_matrix(&gemm->b, a, (const int64_t[]){m.depth, extent[1]},
+                          (const int64_t[]){a->view.line_stride, a->view.stride[1]}) &&
+           as_blas_matrix(&gemm->c, c, extent, (const int64_t[]){c->view.stride[0], c->view.stride[1]}) &&
+           !gemm->c.transposed;
 }

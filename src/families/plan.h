@@ -93,7 +93,8 @@ struct kiln__family {
 };
 
 extern const kiln__family kiln__map_family, kiln__reduce_family, kiln__compress_family, kiln__gemv_family,
-    kiln__box_map_family, kiln__box_reduce_family, kiln__rows_family, kiln__scatter_family, kiln__scan_family, kiln__matmul_family;
+    kiln__box_map_family, kiln__box_reduce_family, kiln__rows_family, kiln__scatter_family, kiln__scan_family,
+    kiln__matmul_family;
 
 /* A program's `before` is that of another plan. */
 static inline const kiln__plan *kiln__plan_of(const kiln__program *program)

@@ -19,7 +19,8 @@ void kiln__take_product(kiln__layout *product, const kiln__program *program, boo
         product->reduced[0] = true;
     }
     if (!positions) return;
-    product->operand[GEMV_Y] = (kiln__operand){.dtype = kiln__value_type(program, value[GEMV_Y]), .access = ACCESS_INDEX};
+    product->operand[GEMV_Y] =
+        (kiln__operand){.dtype = kiln__value_type(program, value[GEMV_Y]), .access = ACCESS_INDEX};
     for (int64_t k = 1, stride = 1; k < product->rank; stride *= product->extent[k++])
         product->operand[GEMV_Y].view.stride[k] = stride;
 }

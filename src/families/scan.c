@@ -18,7 +18,8 @@ static int state_bytes(const kiln__program *program)
     const kiln__step *step = kiln__main_step(program);
     const kiln_dtype out = kiln__value_type(program, step->value[0]);
     const kiln_dtype in = step->type ? step->type : kiln__value_type(program, step->value[1]);
-    const bool is_wide = kiln__dtypes[out].bits == 64 || kiln__dtypes[in].bits == 64 || (kiln__dtypes[out].kind == KIND_FLOAT && kiln__dtypes[in].kind != KIND_FLOAT);
+    const bool is_wide = kiln__dtypes[out].bits == 64 || kiln__dtypes[in].bits == 64 ||
+                         (kiln__dtypes[out].kind == KIND_FLOAT && kiln__dtypes[in].kind != KIND_FLOAT);
     return (is_wide ? 8 : 4) * (step->count - step->outputs);
 }
 
@@ -49,10 +50,12 @@ static int arrange(kiln__layout *layout, bool general)
 static void plan_columns(kiln__plan *plan, int most_width)
 {
     kiln__layout *layout = &plan->program.layout;
-    const kiln__packing packing = kiln__choose_whole_packs(layout, (int)min64(most_width, KILN_ACCESS_BYTES / state_bytes(&plan->program)));
+    const kiln__packing packing =
+        kiln__choose_whole_packs(layout, (int)min64(most_width, KILN_ACCESS_BYTES / state_bytes(&plan->program)));
     const bool are_long = layout->extent[1] > BLOCK * MOST_UNROLL / KILN_WARP;
     int64_t lanes = min64(ceil_pow2(packing.packs), are_long ? LONG_LINE_LANES : KILN_WARP), size[KILN_MAX_AXES];
-    for (int k = 0; k < layout->rank; k++) size[k] = k == 1 ? ceil_div(packing.packs, lanes) : layout->extent[k ? k : 1];
+    for (int k = 0; k < layout->rank; k++)
+        size[k] = k == 1 ? ceil_div(packing.packs, lanes) : layout->extent[k ? k : 1];
     kiln__set_axes(&plan->axes, layout->rank, size, layout->extent[0]);
     plan->variant.width = (uint8_t)packing.width;
     plan->variant.rows.lanes = (uint8_t)lanes;
@@ -61,8 +64,9 @@ static void plan_columns(kiln__plan *plan, int most_width)
 static void plan_lines(kiln__plan *plan, int most_width)
 {
     kiln__layout *layout = &plan->program.layout;
-    const kiln__packing packing = plan->planner.general ? kiln__choose_general_access(layout)
-        : kiln__choose_access(layout, kiln__heaviest_operand(layout), most_width, layout->rank);
+    const kiln__packing packing =
+        plan->planner.general ? kiln__choose_general_access(layout)
+                              : kiln__choose_access(layout, kiln__heaviest_operand(layout), most_width, layout->rank);
     kiln__set_packed_axes(&plan->axes, layout, &packing, 0, layout->rank);
     plan->variant.width = (uint8_t)packing.width;
     plan->variant.rows.lanes = 1;
@@ -82,7 +86,8 @@ static bool plan_scan(kiln__plan *plan)
     v->columns = arrange(layout, plan->planner.general);
     v->rank = (uint8_t)layout->rank;
     v->warps = BLOCK / KILN_WARP;
-    (v->columns ? plan_columns : plan_lines)(plan, (int)min64(kiln__widest(layout, plan->planner.width), HELD_BYTES / bytes));
+    (v->columns ? plan_columns : plan_lines)(plan,
+                                             (int)min64(kiln__widest(layout, plan->planner.width), HELD_BYTES / bytes));
     const int held = (int)max64((int64_t)v->width * bytes, kiln__pack_bytes(layout, v->width) / 2);
     v->unroll = (uint8_t)min64(floor_pow2(HELD_BYTES / held), MOST_UNROLL / max64(layout->rank / 2, 1));
     return true;
@@ -104,8 +109,10 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     kiln__begin_source(out, "scan.cu", program);
     kiln__write_loaders(out, program, 0, v->width);
     kiln__write_steps(out, program);
-    kiln__text_format(out, "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<%d>) %s(\n    ScanArgs args, Axes<%d> axes",
-                      v->warps * KILN_WARP, resident, name, v->rank);
+    kiln__text_format(
+        out,
+        "extern \"C\" __global__ void __launch_bounds__(%d, resident_blocks<%d>) %s(\n    ScanArgs args, Axes<%d> axes",
+        v->warps * KILN_WARP, resident, name, v->rank);
     kiln__end_kernel(out, program, 0, "scan<Steps, %s, %s, %s, %d, %d, %d, %d>(args, axes", kiln__ops[step->op].functor,
                      kiln__dtypes[kiln__value_type(program, step->value[0])].kernel_name, v->columns ? "true" : "false",
                      v->rows.lanes, v->width, v->unroll, v->warps * KILN_WARP);
@@ -116,13 +123,15 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     const kiln__variant *v = &plan->variant;
     const int block = v->warps * KILN_WARP, group = block / v->rows.lanes;
     const int64_t length = (int64_t)plan->axes.axis[0].size, steps = tile_steps(v);
-    const int64_t group_bytes = 2 * (int64_t)(group + 1) * v->rows.lanes * (v->columns ? v->width : 1) * state_bytes(&plan->program);
+    const int64_t group_bytes =
+        2 * (int64_t)(group + 1) * v->rows.lanes * (v->columns ? v->width : 1) * state_bytes(&plan->program);
     const int64_t wave = kiln__wave(s->kernel, block, 0);
     /* Lines that fit in a tile are not cut. */
     kiln__scan_args args = {.span = (int)(length <= steps ? steps / length * length : steps),
                             .groups = (int)((KILN_SCRATCH_MARKED_BYTES - sizeof(uint64_t)) / (size_t)group_bytes) - 1,
                             .early_blocks = (int)wave};
-    const int64_t tiles = ceil_div(plan->axes.count, args.span), at_once = length > steps ? (int64_t)args.groups * group : INT32_MAX;
+    const int64_t tiles = ceil_div(plan->axes.count, args.span),
+                  at_once = length > steps ? (int64_t)args.groups * group : INT32_MAX;
     args.ahead = tiles > wave ? plan->planner.device.sm_count : 0;
     kiln__scratch scratch = {0};
     if (length > steps && !s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));

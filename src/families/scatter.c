@@ -6,10 +6,10 @@
 
 enum {
     MOST_UNROLL = 4,
-    BLOCK = 512,                /* with tables: each block's cost an atomic for every entry */
-    MOST_OWN_BYTES = 192,       /* of a thread's own copies, so that an SM keeps half of its threads (bench: group-by) */
+    BLOCK = 512,          /* with tables: each block's cost an atomic for every entry */
+    MOST_OWN_BYTES = 192, /* of a thread's own copies, so that an SM keeps half of its threads (bench: group-by) */
     USUAL_TABLE_BYTES = 32 << 10, /* of a block's copies (bench: scatter-small) */
-    LEAST_HITS = 4,             /* on each entry of a block's tables, on average, for them to pay */
+    LEAST_HITS = 4,               /* on each entry of a block's tables, on average, for them to pay */
 };
 
 /* A target that a table could stand in for. */
@@ -42,7 +42,8 @@ static void make_table(kiln__plan *plan, const table *t, int copies)
     kiln__operand *target = &layout->operand[t->output];
     const int bytes = kiln__dtype_bytes(target->dtype);
     kiln__move_view(&target->view, t->lowest * t->unit * bytes);
-    plan->args.scatter.table[t->output] = (kiln__table_args){target->view.data, t->unit, (int)t->entries, plan->shared_bytes};
+    plan->args.scatter.table[t->output] =
+        (kiln__table_args){target->view.data, t->unit, (int)t->entries, plan->shared_bytes};
     target->access = copies == plan->block ? ACCESS_OWN_TABLE : ACCESS_TABLE;
     target->view.data = (char *)(uintptr_t)(plan->shared_bytes - t->lowest * copies * bytes);
     target->view.copies = copies;
@@ -98,7 +99,8 @@ static bool plan_scatter(kiln__plan *plan)
     kiln__pad(layout, planner->general ? KILN_MAX_AXES : kiln__kernel_rank(layout->rank));
     if (!planner->general && !planner->block) choose_tables(plan);
     const int width = writes_runs(layout) ? 1 : (int)min64(kiln__widest(layout, planner->width), 8);
-    const kiln__packing packing = planner->general ? kiln__choose_general_access(layout) : kiln__choose_access(layout, anchor, width, layout->rank);
+    const kiln__packing packing = planner->general ? kiln__choose_general_access(layout)
+                                                   : kiln__choose_access(layout, anchor, width, layout->rank);
     const int64_t unroll = 2 * kiln__bytes_in_flight(&planner->device) / kiln__pack_bytes(layout, packing.width);
     plan->variant.width = (uint8_t)packing.width;
     plan->variant.unroll = (uint8_t)min64(min64(MOST_UNROLL, floor_pow2(unroll)), KILN_MAX_AXES / layout->rank);
@@ -120,8 +122,10 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     kiln__begin_source(out, "scatter.cu", program);
     kiln__write_loaders(out, program, 0, v->width);
     kiln__write_steps(out, program);
-    kiln__text_format(out, "extern \"C\" __global__ void __launch_bounds__(%d) %s(\n    MapArgs args, Tables<%d> tables, Axes<%d> axes",
-                      v->warps * KILN_WARP, name, program->layout.outputs, v->rank);
+    kiln__text_format(
+        out,
+        "extern \"C\" __global__ void __launch_bounds__(%d) %s(\n    MapArgs args, Tables<%d> tables, Axes<%d> axes",
+        v->warps * KILN_WARP, name, program->layout.outputs, v->rank);
     kiln__end_kernel(out, program, 0, "scatter<Steps, %d, %d>(args, tables, axes", v->width, v->unroll);
 }
 
@@ -129,7 +133,8 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
 {
     const int64_t wave = kiln__wave(s->kernel, plan->block, (size_t)plan->shared_bytes);
     const int64_t most_blocks = plan->args.scatter.most_blocks;
-    kiln__map_args args = {.tiles = ceil_div(plan->axes.count, (int64_t)plan->block * plan->variant.unroll), .early_blocks = (int)wave};
+    kiln__map_args args = {.tiles = ceil_div(plan->axes.count, (int64_t)plan->block * plan->variant.unroll),
+                           .early_blocks = (int)wave};
     const int64_t blocks = most_blocks ? min64(args.tiles, min64(most_blocks, wave)) : args.tiles;
     void *arguments[3 + KILN_LAYOUT_OPERANDS] = {&args, plan->args.scatter.table, &plan->axes};
     kiln__list_operands(plan, 0, arguments + 3);

@@ -49,7 +49,8 @@ static void find_uses(kiln__fusion *fusion, const kiln__program *program)
     /* The operands have the inputs in turn, with any index or scalar of the program's own among them. */
     for (int i = call->outputs, k = 0; i < fusion->use_count; i++) {
         const kiln_array *next = k < call->inputs ? &call->in[program->swaps_inputs ? 1 - k : k] : NULL;
-        const bool is_input = next && (fusion->alone || layout->operand[i].access != ACCESS_INDEX || kiln__is_range(next));
+        const bool is_input =
+            next && (fusion->alone || layout->operand[i].access != ACCESS_INDEX || kiln__is_range(next));
         fusion->use[i] = is_input ? use_of(next, false) : (kiln__use){0};
         k += is_input;
     }
@@ -112,7 +113,8 @@ static void take_operands(kiln__program *program, const kiln__fusion *fusion, ki
     kiln__layout *layout = &program->layout;
     for (int i = 0; i < given->count; i++) {
         const kiln__use *use = &fusion->use[i];
-        const bool is_output = use->is_written || given->operand[i].access == ACCESS_TARGET || given->operand[i].access == ACCESS_OUTSIDE;
+        const bool is_output =
+            use->is_written || given->operand[i].access == ACCESS_TARGET || given->operand[i].access == ACCESS_OUTSIDE;
         if (fusion->vacant >> i & 1 || given->operand[i].place != place || is_output != is_written) continue;
         number[i] = (uint8_t)layout->count;
         layout->operand[layout->count++] = given->operand[i];
@@ -153,9 +155,9 @@ void kiln__finish_fusion(kiln__program *program, const kiln__fusion *fusion)
         for (uint8_t *value = step->value; value < step->value + step->count; value++)
             if (*value < KILN_FIRST_RESULT) *value = number[*value];
     if (!kiln__reduces(fusion)) {
- find_main_step(program);
- return;
- }
+        find_main_step(program);
+        return;
+    }
     program->work = fusion->program.work;
     program->main_step = __builtin_ctzll(kiln__reductions_at(program, AT_RESULT));
 }

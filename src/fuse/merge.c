@@ -257,9 +257,11 @@ const char *kiln__merge(kiln__fusion *merged, const kiln__fusion *earlier, const
     const char *reason = NULL;
     for (way how = 0; how < WAY_COUNT; how++) {
         if (!fits(how, earlier, next)) continue;
-        if (how < ON_RESULTS && (kiln__multiplies_matrices(&earlier->program) || kiln__multiplies_matrices(&next->program)))
+        if (how < ON_RESULTS &&
+            (kiln__multiplies_matrices(&earlier->program) || kiln__multiplies_matrices(&next->program)))
             return "a product of matrices takes only maps of its results";
-        if (how == ON_RESULTS && kiln__suits_cublas(&earlier->program, device, &(kiln__gemm){0})) return "arithmetic bounds the product, so it is left to cuBLAS";
+        if (how == ON_RESULTS && kiln__suits_cublas(&earlier->program, device, &(kiln__gemm){0}))
+            return "arithmetic bounds the product, so it is left to cuBLAS";
         const char *why = reason ? NULL : kiln__why_texts_clash(earlier, next);
         if (!why) why = kiln__why_works_clash(earlier, next);
         if (why) return why;

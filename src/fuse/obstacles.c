@@ -62,10 +62,14 @@ const char *kiln__why_texts_clash(const kiln__fusion *a, const kiln__fusion *b)
 
 const char *kiln__why_works_clash(const kiln__fusion *a, const kiln__fusion *b)
 {
-    const kiln__steps of_a = kiln__steps_with(&a->program, ONLY_WITH_MAPS), of_b = kiln__steps_with(&b->program, ONLY_WITH_MAPS);
-    if (of_a && of_b && b->program.work == WORK_SCATTER && kiln__ops[a->program.step[__builtin_ctzll(of_a)].op].work == WORK_SCATTER)
+    const kiln__steps of_a = kiln__steps_with(&a->program, ONLY_WITH_MAPS),
+                      of_b = kiln__steps_with(&b->program, ONLY_WITH_MAPS);
+    if (of_a && of_b && b->program.work == WORK_SCATTER &&
+        kiln__ops[a->program.step[__builtin_ctzll(of_a)].op].work == WORK_SCATTER)
         return NULL;
-    return (of_a && (of_b || kiln__reduces(b))) || (of_b && kiln__reduces(a)) ? "a scan, a scatter or a compression shares its kernel only with maps" : NULL;
+    return (of_a && (of_b || kiln__reduces(b))) || (of_b && kiln__reduces(a))
+               ? "a scan, a scatter or a compression shares its kernel only with maps"
+               : NULL;
 }
 
 /* ---- Memory ---- */

@@ -18,7 +18,8 @@ static bool has_room(kiln__fusion *const *phase, int count)
     int operands = 0, steps = 0;
     for (int k = 0; k <= count; k++) {
         const kiln__program *program = &phase[k]->program;
-        if (phase[k]->alone || program->layout.rank > MOST_RANK || kiln__reductions_at(program, AT_COLUMN) || kiln__steps_with(program, ONLY_WITH_MAPS))
+        if (phase[k]->alone || program->layout.rank > MOST_RANK || kiln__reductions_at(program, AT_COLUMN) ||
+            kiln__steps_with(program, ONLY_WITH_MAPS))
             return false;
         operands += program->layout.count - __builtin_popcount(phase[k]->vacant);
         steps += program->step_count;

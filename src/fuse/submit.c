@@ -28,7 +28,8 @@ bool kiln__needs_kernel(const kiln_stream *s, const kiln__program *program)
 {
     kiln__gemm gemm;
     if (kiln__layout_results(&program->layout) == 0) return false;
-    return program->work != WORK_PRODUCT || program->is_fused || !kiln__suits_cublas(program, &s->context->device, &gemm) || !kiln__has_cublas(s->context);
+    return program->work != WORK_PRODUCT || program->is_fused ||
+           !kiln__suits_cublas(program, &s->context->device, &gemm) || !kiln__has_cublas(s->context);
 }
 
 kiln_status kiln__submit_without_kernel(kiln_stream *s, const kiln__program *program)

@@ -51,13 +51,17 @@ static kiln_status check_counts(const kiln__call *call)
 static kiln_status require_memory(const char *name, const kiln_array *a)
 {
     if (kiln__has_memory(a)) return KILN_OK;
-    return KILN_BAD_ARG("%s is a %s, but must be a view of device memory", name, kiln__is_range(a) ? "range" : "scalar");
+    return KILN_BAD_ARG("%s is a %s, but must be a view of device memory", name,
+                        kiln__is_range(a) ? "range" : "scalar");
 }
 
 /* The word for work that cannot write bits; or NULL. */
 static const char *writes_no_bits(kiln__work work)
 {
-    static const char *const words[WORK_COUNT] = {[WORK_REDUCE] = "reduction", [WORK_COMPRESS] = "compression", [WORK_SCATTER] = "put or a scatter", [WORK_SCAN] = "scan"};
+    static const char *const words[WORK_COUNT] = {[WORK_REDUCE] = "reduction",
+                                                  [WORK_COMPRESS] = "compression",
+                                                  [WORK_SCATTER] = "put or a scatter",
+                                                  [WORK_SCAN] = "scan"};
     return words[work];
 }
 
@@ -70,7 +74,8 @@ kiln_status kiln__check_call(const kiln__call *call)
     if (call->inputs) KILN_REQUIRE(in);
     for (int i = 0; i < call->inputs; i++) {
         KILN_TRY(kiln__check_view(kiln__input_name(call, i), &in[i]));
-        if (work == WORK_PRODUCT || (work == WORK_TAKE && !kiln__is_range(&in[i]))) KILN_TRY(require_memory(kiln__input_name(call, i), &in[i]));
+        if (work == WORK_PRODUCT || (work == WORK_TAKE && !kiln__is_range(&in[i])))
+            KILN_TRY(require_memory(kiln__input_name(call, i), &in[i]));
     }
     for (int i = 0; i < call->outputs; i++) {
         const char *name = kiln__output_name(call, i);

@@ -6,7 +6,8 @@
 #include "program/program.h"
 #include "runtime/launch.h"
 
-kiln__builder kiln__build_map, kiln__build_take, kiln__build_reduction, kiln__build_compression, kiln__build_scatter, kiln__build_scan, kiln__build_product;
+kiln__builder kiln__build_map, kiln__build_take, kiln__build_reduction, kiln__build_compression, kiln__build_scatter,
+    kiln__build_scan, kiln__build_product;
 
 /* Refuses a wrong number of views, an unsound one, and an output that cannot be written. It looks at no memory. */
 kiln_status kiln__check_call(const kiln__call *call);

@@ -29,7 +29,8 @@ static kiln_status check_types(const kiln__call *call, const kiln_array *whole)
 
 static kiln__view_args *add_output(kiln__layout *layout, const kiln_array *a)
 {
-    layout->operand[layout->count++] = (kiln__operand){.view.data = a->data, .dtype = a->dtype, .access = ACCESS_OUTSIDE};
+    layout->operand[layout->count++] =
+        (kiln__operand){.view.data = a->data, .dtype = a->dtype, .access = ACCESS_OUTSIDE};
     return &layout->operand[layout->outputs++].view;
 }
 

@@ -147,7 +147,8 @@ kiln_status kiln_compare(kiln_stream *s, kiln_array out, kiln_array a, kiln_comp
 
 kiln_status kiln_random(kiln_stream *s, kiln_array out, kiln_distribution d, uint64_t seed, kiln_array draw)
 {
-    static const kiln__op draws[] = {[KILN_UNIFORM] = OP_UNIFORM, [KILN_NORMAL] = OP_NORMAL, [KILN_RANDOM_BITS] = OP_RANDOM_BITS};
+    static const kiln__op draws[] = {
+        [KILN_UNIFORM] = OP_UNIFORM, [KILN_NORMAL] = OP_NORMAL, [KILN_RANDOM_BITS] = OP_RANDOM_BITS};
     static const char *const names[] = {"out", "seed", "`draw`"};
     if ((unsigned)d >= KILN_COUNT_OF(draws))
         return KILN_OPERATION(s, KILN_BAD_ARG("`d` is %d; give KILN_UNIFORM, KILN_NORMAL or KILN_RANDOM_BITS", (int)d));

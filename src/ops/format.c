@@ -78,7 +78,8 @@ static void write_axis(printer *p, int axis)
 
 static kiln_status too_short(size_t bytes, const char *at_least, int64_t needed)
 {
-    return KILN_BAD_ARG("`bytes` is %zu, but the text needs %s%" PRId64 "; give more, or a slice", bytes, at_least, needed);
+    return KILN_BAD_ARG("`bytes` is %zu, but the text needs %s%" PRId64 "; give more, or a slice", bytes, at_least,
+                        needed);
 }
 
 static kiln_status format(kiln_stream *s, printer *p, char *text, size_t bytes)

@@ -51,7 +51,8 @@ kiln_status kiln__build_take(kiln__program *program, const kiln__call *call)
     spread in;
     KILN_TRY(kiln__check_kind(a->dtype, out->dtype));
     KILN_TRY(find_spread(&in, call, "a", a, &call->in[1]));
-    if (out->ndim != in.line_at.ndim || memcmp(out->shape, in.line_at.shape, (size_t)out->ndim * sizeof *out->shape) != 0)
+    if (out->ndim != in.line_at.ndim ||
+        memcmp(out->shape, in.line_at.shape, (size_t)out->ndim * sizeof *out->shape) != 0)
         return KILN_BAD_ARG("out is %s, but these indices along axis %d of a give %s", KILN_SHOWN(out), in.axis,
                             KILN_SHOWN(&in.line_at));
 

@@ -10,7 +10,8 @@ kiln_status kiln__common_shape(const kiln__call *call, kiln_array *whole)
                         : KILN_BAD_ARG("no input is a view of device memory, so there is no shape to work over");
 }
 
-kiln_status kiln__add_input(kiln__layout *layout, const char *name, const kiln_array *a, kiln_dtype weak_type, const char *whose)
+kiln_status kiln__add_input(kiln__layout *layout, const char *name, const kiln_array *a, kiln_dtype weak_type,
+                            const char *whose)
 {
     if (!kiln__is_scalar(a)) return kiln__add_view(layout, name, a, whose);
     kiln_array converted = *a;
@@ -85,5 +86,6 @@ kiln_status kiln__find_axis(const kiln__call *call, const char *name, const kiln
 {
     *axis = call->axis < 0 ? call->axis + a->ndim : call->axis;
     if (*axis >= 0 && *axis < a->ndim) return KILN_OK;
-    return KILN_BAD_ARG("`axis` is %d, but %s has %d axes; give a position, and no KILN_AXIS", call->axis, name, a->ndim);
+    return KILN_BAD_ARG("`axis` is %d, but %s has %d axes; give a position, and no KILN_AXIS", call->axis, name,
+                        a->ndim);
 }

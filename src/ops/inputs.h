@@ -6,7 +6,8 @@
 /* The shape that they broadcast to; at least one must be in memory. */
 kiln_status kiln__common_shape(const kiln__call *call, kiln_array *whole);
 /* A weak scalar becomes `weak_type`, or stays as it is if that is 0. `whose` names the layout's shape in a message. */
-kiln_status kiln__add_input(kiln__layout *layout, const char *name, const kiln_array *a, kiln_dtype weak_type, const char *whose);
+kiln_status kiln__add_input(kiln__layout *layout, const char *name, const kiln_array *a, kiln_dtype weak_type,
+                            const char *whose);
 /* Adds them all so. */
 kiln_status kiln__add_inputs(kiln__layout *layout, const kiln__call *call, kiln_dtype weak_type);
 /* Adds the inputs and the index of the call's expression, and its step, which writes values [first, end). */

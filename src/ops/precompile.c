@@ -10,13 +10,11 @@
 
 kiln_status kiln__build_program(kiln__program *program, const kiln__call *call)
 {
-    static kiln__builder *const builders[WORK_COUNT] = {[WORK_MAP] = kiln__build_map,
-                                                        [WORK_TAKE] = kiln__build_take,
-                                                        [WORK_REDUCE] = kiln__build_reduction,
-                                                        [WORK_COMPRESS] = kiln__build_compression,
-                                                        [WORK_SCATTER] = kiln__build_scatter,
-[WORK_SCAN] = kiln__build_scan,
-[WORK_PRODUCT] = kiln__build_product};
+    static kiln__builder *const builders[WORK_COUNT] = {
+        [WORK_MAP] = kiln__build_map,          [WORK_TAKE] = kiln__build_take,
+        [WORK_REDUCE] = kiln__build_reduction, [WORK_COMPRESS] = kiln__build_compression,
+        [WORK_SCATTER] = kiln__build_scatter,  [WORK_SCAN] = kiln__build_scan,
+        [WORK_PRODUCT] = kiln__build_product};
     KILN_TRY(kiln__check_call(call));
     return builders[kiln__ops[call->op].work](program, call);
 }

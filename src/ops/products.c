@@ -10,8 +10,9 @@ static kiln_status check_types(const kiln__call *call)
     for (int i = 0; i < KILN_COUNT_OF(types); i++)
         fit &= kiln__dtypes[types[i]].kind == KIND_FLOAT && (types[i] == KILN_F64) == (a->dtype == KILN_F64);
     if (fit) return KILN_OK;
-    return KILN_BAD_ARG("%s is %s, A %s and %s %s; all must be f64, or each f32, f16 or bf16", kiln__output_name(call, 0), kiln_dtype_name(y->dtype),
-                        kiln_dtype_name(a->dtype), kiln__input_name(call, 1), kiln_dtype_name(x->dtype));
+    return KILN_BAD_ARG("%s is %s, A %s and %s %s; all must be f64, or each f32, f16 or bf16",
+                        kiln__output_name(call, 0), kiln_dtype_name(y->dtype), kiln_dtype_name(a->dtype),
+                        kiln__input_name(call, 1), kiln_dtype_name(x->dtype));
 }
 
 static kiln_status check_length(const char *name, const kiln_array *v, int64_t wanted, int64_t rows, int64_t cols)
@@ -23,7 +24,8 @@ static kiln_status check_length(const char *name, const kiln_array *v, int64_t w
                         length == rows + cols - wanted ? ". For A' x, pass kiln_transposed(A)" : "");
 }
 
-static kiln_status add_batch(kiln__layout *layout, const char *name, kiln_array view, int matrix_axes, const char *whose)
+static kiln_status add_batch(kiln__layout *layout, const char *name, kiln_array view, int matrix_axes,
+                             const char *whose)
 {
     view.ndim -= matrix_axes;
     return kiln__add_view(layout, name, &view, whose);
@@ -68,13 +70,15 @@ static kiln_status lay_out_gemv(kiln__program *program, const kiln__call *call)
 static kiln_status check_matrices(const kiln_array *c, const kiln_array *a, const kiln_array *b)
 {
     if (a->ndim < 2 || b->ndim < 2 || c->ndim < 2)
-        return KILN_BAD_ARG("A has %d axes, B %d and C %d; each needs at least 2. For a vector, use kiln_gemv or kiln_new_axis", a->ndim, b->ndim, c->ndim);
+        return KILN_BAD_ARG(
+            "A has %d axes, B %d and C %d; each needs at least 2. For a vector, use kiln_gemv or kiln_new_axis",
+            a->ndim, b->ndim, c->ndim);
     if (extent(a, 1) != extent(b, 2))
-        return KILN_BAD_ARG("A is %s, so B needs %" PRId64 " rows, but it is %s%s", KILN_SHOWN(a), extent(a, 1), KILN_SHOWN(b),
-                            extent(a, 1) == extent(b, 1) ? ". For A B', pass kiln_transposed(B)" : "");
+        return KILN_BAD_ARG("A is %s, so B needs %" PRId64 " rows, but it is %s%s", KILN_SHOWN(a), extent(a, 1),
+                            KILN_SHOWN(b), extent(a, 1) == extent(b, 1) ? ". For A B', pass kiln_transposed(B)" : "");
     if (extent(c, 2) == extent(a, 2) && extent(c, 1) == extent(b, 1)) return KILN_OK;
-    return KILN_BAD_ARG("A is %s and B %s, so C's matrices must be %" PRId64 " x %" PRId64 ", but it is %s", KILN_SHOWN(a),
-                        KILN_SHOWN(b), extent(a, 2), extent(b, 1), KILN_SHOWN(c));
+    return KILN_BAD_ARG("A is %s and B %s, so C's matrices must be %" PRId64 " x %" PRId64 ", but it is %s",
+                        KILN_SHOWN(a), KILN_SHOWN(b), extent(a, 2), extent(b, 1), KILN_SHOWN(c));
 }
 
 /* Each row of C is B' times a row of A. If B has one column, C is just A times that. */
@@ -112,7 +116,8 @@ kiln_status kiln__build_product(kiln__program *program, const kiln__call *call)
     const int64_t cols = extent(a, 1);
     int64_t products;
     if (__builtin_mul_overflow(kiln__element_count(call->out), cols, &products) || products > INT64_C(1) << 61)
-        return KILN_BAD_ARG("%s is %s and A has %" PRId64 " columns, which is more than 2^61 products", kiln__output_name(call, 0), KILN_SHOWN(call->out), cols);
+        return KILN_BAD_ARG("%s is %s and A has %" PRId64 " columns, which is more than 2^61 products",
+                            kiln__output_name(call, 0), KILN_SHOWN(call->out), cols);
     kiln__layout *layout = &program->layout;
     layout->outputs = 1;
     layout->operand[0].place = AT_RESULT;

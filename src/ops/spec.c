@@ -131,7 +131,8 @@ static kiln_status check_spec(const kiln_spec *spec)
     if ((unsigned)spec->layout > KILN_LAYOUT_TRANSPOSED)
         return KILN_BAD_ARG("the layout is %d, which is no kiln_layout", (int)spec->layout);
     const int64_t most = INT64_C(1) << 40;
-    if (spec->rows < 0 || spec->cols < 0 || spec->batch < 0 || spec->inner < 0 || spec->rows > most || spec->cols > most)
+    if (spec->rows < 0 || spec->cols < 0 || spec->batch < 0 || spec->inner < 0 || spec->rows > most ||
+        spec->cols > most)
         return KILN_BAD_ARG("inner, rows, cols or batch is negative or too large; 0 gives the default");
     return KILN_OK;
 }

@@ -69,9 +69,12 @@ static kiln_status type_random(const kiln__call *call, kiln_dtype out, kiln__typ
     const bool wants_floats = call->op != OP_RANDOM_BITS;
     types->compute = out;
     if (kiln__dtypes[out].kind != (wants_floats ? KIND_FLOAT : KIND_INTEGER))
-        return KILN_BAD_ARG("out is %s, but %s", kiln_dtype_name(out), wants_floats ? "KILN_UNIFORM and KILN_NORMAL give floats" : "KILN_RANDOM_BITS gives integers");
+        return KILN_BAD_ARG("out is %s, but %s", kiln_dtype_name(out),
+                            wants_floats ? "KILN_UNIFORM and KILN_NORMAL give floats"
+                                         : "KILN_RANDOM_BITS gives integers");
     if (kiln__dtypes[draw->dtype].kind == KIND_INTEGER && kiln__element_count(draw) == 1) return KILN_OK;
-    return KILN_BAD_ARG("`draw` is %s of %s, but must be one integer, such as kiln_int(0)", KILN_SHOWN(draw), kiln_dtype_name(draw->dtype));
+    return KILN_BAD_ARG("`draw` is %s of %s, but must be one integer, such as kiln_int(0)", KILN_SHOWN(draw),
+                        kiln_dtype_name(draw->dtype));
 }
 
 kiln_status kiln__choose_types(const kiln__call *call, kiln__types *types)

@@ -29,7 +29,8 @@ static kiln_status check(const kiln_stream *s, const char *name, const kiln_arra
     KILN_TRY(kiln__check_view(name, a));
     if (!kiln__is_dtype(host->t)) return KILN_BAD_ARG("`t` is %d, which is no kiln_dtype", (int)host->t);
     if (host->n != kiln__element_count(a))
-        return KILN_BAD_ARG("`n` is %" PRId64 ", but %s is %s and has %" PRId64 " elements", host->n, name, KILN_SHOWN(a), kiln__element_count(a));
+        return KILN_BAD_ARG("`n` is %" PRId64 ", but %s is %s and has %" PRId64 " elements", host->n, name,
+                            KILN_SHOWN(a), kiln__element_count(a));
     if (host->n && !host->data) return KILN_BAD_ARG("`host` is NULL");
     return kiln__refuse_capture(s);
 }
@@ -80,7 +81,10 @@ static kiln_status convert(kiln_stream *s, const kiln_array *a, const kiln_array
 static kiln_status transfer(const char *function, kiln_stream *s, const kiln_array *a, const host_array *host)
 {
     const char *name = host->is_source ? "out" : "a";
-    KILN_TRY(kiln__leave_stream(function, s, !s ? KILN_BAD_ARG("the stream is NULL") : kiln__enter(s->context) ? check(s, name, a, host) : kiln__last_status()));
+    KILN_TRY(kiln__leave_stream(function, s,
+                                !s                        ? KILN_BAD_ARG("the stream is NULL")
+                                : kiln__enter(s->context) ? check(s, name, a, host)
+                                                          : kiln__last_status()));
     if (host->n == 0) return KILN_OK;
     if (is_as_on_host(a, host->t)) {
         const kiln_status status = kiln__check_address(s->context, name, a);

@@ -41,8 +41,8 @@ static int write_parameters(kiln__text *out, const kiln__program *program, int i
     const int count = step->count - step->outputs;
     for (int i = 0; i < expr->outputs; i++) {
         const kiln__span name = kiln__listed_name(expr->text[TEXT_OUTPUTS], i);
-        kiln__text_format(out, "%s%s &%.*s", i ? ", " : "",
-                          kiln__register_type(kiln__output_type(program, step, i)), (int)name.length, name.data);
+        kiln__text_format(out, "%s%s &%.*s", i ? ", " : "", kiln__register_type(kiln__output_type(program, step, i)),
+                          (int)name.length, name.data);
     }
     for (int k = 0; k < count; k++) {
         const int value = step->value[step->outputs + k];

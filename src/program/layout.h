@@ -36,7 +36,7 @@ typedef struct {
     int stage;                /* if it is ACCESS_STAGED */
     uint8_t place;            /* a kiln__place; one that runs along the short axis is ACCESS_SHORT, at each element */
     bool is_in_every_row;     /* a plan has found that all rows read the same elements of it */
-    bool is_counter;       /* an index of random numbers, whose neighbours share their work if they are in one pack */
+    bool is_counter; /* an index of random numbers, whose neighbours share their work if they are in one pack */
 } kiln__operand;
 
 /* Unlike a view's, its axis 0 is the innermost. */

@@ -38,54 +38,54 @@ typedef enum {
 } kiln__typing;
 
 enum {
-    TAKES_WORDS = 1,   /* it can work on 32 bits at a time */
-    NEEDS_BARRIER = 2, /* or the compiler may contract a product that ends it, or assume that it did not overflow */
+    TAKES_WORDS = 1,    /* it can work on 32 bits at a time */
+    NEEDS_BARRIER = 2,  /* or the compiler may contract a product that ends it, or assume that it did not overflow */
     ONLY_WITH_MAPS = 4, /* no family but its own can run it */
 };
 
 /* X(name, as text, its functor or reducer in kernels_src, inputs, work, typing, traits).
  * The text stands in kiln_spec, in kernels' names and in recipes, so it never changes. 0 inputs mean any number. */
-#define KILN_OPERATIONS(X)                                                           \
-    X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
-    X(LT, "lt", "Lt", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
-    X(EQ, "eq", "Eq", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
-    X(GE, "ge", "Ge", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
-    X(LE, "le", "Le", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
-    X(NE, "ne", "Ne", 2, WORK_MAP, TYPING_COMPARISON, 0)                             \
-    X(ADD, "add", "Add", 2, WORK_MAP, TYPING_PROMOTED, 0)                            \
-    X(SUB, "sub", "Sub", 2, WORK_MAP, TYPING_DIFFERENCE, 0)                          \
-    X(MUL, "mul", "Mul", 2, WORK_MAP, TYPING_PROMOTED, NEEDS_BARRIER)                \
-    X(DIV, "div", "Div", 2, WORK_MAP, TYPING_FLOAT, NEEDS_BARRIER)                   \
-    X(FLOOR_DIV, "floor_div", "FloorDiv", 2, WORK_MAP, TYPING_NUMBER, NEEDS_BARRIER) \
-    X(MOD, "mod", "Mod", 2, WORK_MAP, TYPING_NUMBER, NEEDS_BARRIER)                  \
-    X(MIN, "min", "Min", 2, WORK_MAP, TYPING_PROMOTED, 0)                            \
-    X(MAX, "max", "Max", 2, WORK_MAP, TYPING_PROMOTED, 0)                            \
-    X(AND, "and", "And", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                     \
-    X(OR, "or", "Or", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                        \
-    X(XOR, "xor", "Xor", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                     \
-    X(NOT, "not", "Not", 1, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                     \
-    X(COPY, "copy", "Same", 1, WORK_MAP, TYPING_COPY, TAKES_WORDS)                   \
-    X(CAST, "cast", "Same", 1, WORK_MAP, TYPING_NONE, TAKES_WORDS)                   \
-    X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, TAKES_WORDS)                   \
-    X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, 0)                     \
-    X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, NEEDS_BARRIER)              \
-    X(UNIFORM, "uniform", "Uniform", 2, WORK_MAP, TYPING_RANDOM, NEEDS_BARRIER) \
-    X(NORMAL, "normal", "Normal", 2, WORK_MAP, TYPING_RANDOM, NEEDS_BARRIER) \
-    X(RANDOM_BITS, "random_bits", "RandomBits", 2, WORK_MAP, TYPING_RANDOM, 0) \
-    X(PUT, "put", "Overwrite", 2, WORK_SCATTER, TYPING_NONE, 0) \
-    X(SCATTER_SUM, "scatter_sum", "Sum", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS) \
-    X(SCATTER_MIN, "scatter_min", "Least", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS) \
-    X(SCATTER_MAX, "scatter_max", "Most", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS) \
-    X(SCAN_SUM, "scan_sum", "Sum", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS) \
-    X(SCAN_PROD, "scan_prod", "Prod", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS | NEEDS_BARRIER) \
-    X(SCAN_MIN, "scan_min", "Least", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS) \
-    X(SCAN_MAX, "scan_max", "Most", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS) \
+#define KILN_OPERATIONS(X)                                                                                 \
+    X(GT, "gt", "Gt", 2, WORK_MAP, TYPING_COMPARISON, 0)                                                   \
+    X(LT, "lt", "Lt", 2, WORK_MAP, TYPING_COMPARISON, 0)                                                   \
+    X(EQ, "eq", "Eq", 2, WORK_MAP, TYPING_COMPARISON, 0)                                                   \
+    X(GE, "ge", "Ge", 2, WORK_MAP, TYPING_COMPARISON, 0)                                                   \
+    X(LE, "le", "Le", 2, WORK_MAP, TYPING_COMPARISON, 0)                                                   \
+    X(NE, "ne", "Ne", 2, WORK_MAP, TYPING_COMPARISON, 0)                                                   \
+    X(ADD, "add", "Add", 2, WORK_MAP, TYPING_PROMOTED, 0)                                                  \
+    X(SUB, "sub", "Sub", 2, WORK_MAP, TYPING_DIFFERENCE, 0)                                                \
+    X(MUL, "mul", "Mul", 2, WORK_MAP, TYPING_PROMOTED, NEEDS_BARRIER)                                      \
+    X(DIV, "div", "Div", 2, WORK_MAP, TYPING_FLOAT, NEEDS_BARRIER)                                         \
+    X(FLOOR_DIV, "floor_div", "FloorDiv", 2, WORK_MAP, TYPING_NUMBER, NEEDS_BARRIER)                       \
+    X(MOD, "mod", "Mod", 2, WORK_MAP, TYPING_NUMBER, NEEDS_BARRIER)                                        \
+    X(MIN, "min", "Min", 2, WORK_MAP, TYPING_PROMOTED, 0)                                                  \
+    X(MAX, "max", "Max", 2, WORK_MAP, TYPING_PROMOTED, 0)                                                  \
+    X(AND, "and", "And", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                                           \
+    X(OR, "or", "Or", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                                              \
+    X(XOR, "xor", "Xor", 2, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                                           \
+    X(NOT, "not", "Not", 1, WORK_MAP, TYPING_LOGIC, TAKES_WORDS)                                           \
+    X(COPY, "copy", "Same", 1, WORK_MAP, TYPING_COPY, TAKES_WORDS)                                         \
+    X(CAST, "cast", "Same", 1, WORK_MAP, TYPING_NONE, TAKES_WORDS)                                         \
+    X(FILL, "fill", "Same", 1, WORK_MAP, TYPING_FILL, TAKES_WORDS)                                         \
+    X(SELECT, "select", "Select", 3, WORK_MAP, TYPING_SELECT, 0)                                           \
+    X(EXPRESSION, "map", NULL, 0, WORK_MAP, TYPING_NONE, NEEDS_BARRIER)                                    \
+    X(UNIFORM, "uniform", "Uniform", 2, WORK_MAP, TYPING_RANDOM, NEEDS_BARRIER)                            \
+    X(NORMAL, "normal", "Normal", 2, WORK_MAP, TYPING_RANDOM, NEEDS_BARRIER)                               \
+    X(RANDOM_BITS, "random_bits", "RandomBits", 2, WORK_MAP, TYPING_RANDOM, 0)                             \
+    X(PUT, "put", "Overwrite", 2, WORK_SCATTER, TYPING_NONE, 0)                                            \
+    X(SCATTER_SUM, "scatter_sum", "Sum", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS)                     \
+    X(SCATTER_MIN, "scatter_min", "Least", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS)                   \
+    X(SCATTER_MAX, "scatter_max", "Most", 2, WORK_SCATTER, TYPING_NONE, ONLY_WITH_MAPS)                    \
+    X(SCAN_SUM, "scan_sum", "Sum", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS)                              \
+    X(SCAN_PROD, "scan_prod", "Prod", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS | NEEDS_BARRIER)           \
+    X(SCAN_MIN, "scan_min", "Least", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS)                            \
+    X(SCAN_MAX, "scan_max", "Most", 1, WORK_SCAN, TYPING_NONE, ONLY_WITH_MAPS)                             \
     X(RECURRENCE, "recurrence", "Recurrence", 2, WORK_SCAN, TYPING_NUMBER, ONLY_WITH_MAPS | NEEDS_BARRIER) \
-    X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, 0)                            \
-    X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, NEEDS_BARRIER)            \
-    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, ONLY_WITH_MAPS)                  \
-    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, ONLY_WITH_MAPS)                    \
-    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, NEEDS_BARRIER) \
+    X(TAKE, "take", "Take", 2, WORK_TAKE, TYPING_NONE, 0)                                                  \
+    X(REDUCE, "reduce", NULL, 1, WORK_REDUCE, TYPING_NONE, NEEDS_BARRIER)                                  \
+    X(COMPRESS, "compress", NULL, 2, WORK_COMPRESS, TYPING_NONE, ONLY_WITH_MAPS)                           \
+    X(NONZERO, "nonzero", NULL, 1, WORK_COMPRESS, TYPING_NONE, ONLY_WITH_MAPS)                             \
+    X(GEMV, "gemv", NULL, 2, WORK_PRODUCT, TYPING_NONE, NEEDS_BARRIER)                                     \
     X(MATMUL, "matmul", NULL, 2, WORK_PRODUCT, TYPING_NONE, NEEDS_BARRIER)
 
 #define X(name, ...) OP_##name,

@@ -63,7 +63,8 @@ kiln_dtype kiln__output_type(const kiln__program *program, const kiln__step *ste
 kiln__steps kiln__steps_with(const kiln__program *program, unsigned trait)
 {
     kiln__steps steps = 0;
-    for (int i = 0; i < program->step_count; i++) steps |= (kiln__steps)((kiln__ops[program->step[i].op].traits & trait) != 0) << i;
+    for (int i = 0; i < program->step_count; i++)
+        steps |= (kiln__steps)((kiln__ops[program->step[i].op].traits & trait) != 0) << i;
     return steps;
 }
 

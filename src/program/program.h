@@ -35,7 +35,8 @@ enum { KILN_FIRST_RESULT = KILN_LAYOUT_OPERANDS, KILN_MAX_RESULTS = 64, KILN_MAX
 
 typedef struct {
     uint8_t op, reduction;
-    uint8_t type;  /* that the inputs are converted to, or 0 to leave them; for statements within a call, their output's */
+    uint8_t
+        type; /* that the inputs are converted to, or 0 to leave them; for statements within a call, their output's */
     uint8_t place; /* the kiln__place of what it writes */
     uint8_t round; /* how many reductions along the rows must end, one after another, before it can start */
     uint8_t outputs, count;
@@ -46,9 +47,9 @@ typedef struct {
 typedef uint64_t kiln__steps;
 
 /* In the program of one call, only the last step may reduce, compress or multiply, and it writes the outputs. In a
- * fused one, each call's steps write results, and the last steps copy some of those to the outputs; only an output that is
- * not in memory at each point, as a scatter's is not, is written by its own step. There a product
- * reads A, x, alpha, and unless beta is 0, beta and y. A kernel may have several fused programs, as its *phases*. */
+ * fused one, each call's steps write results, and the last steps copy some of those to the outputs; only an output that
+ * is not in memory at each point, as a scatter's is not, is written by its own step. There a product reads A, x, alpha,
+ * and unless beta is 0, beta and y. A kernel may have several fused programs, as its *phases*. */
 typedef struct kiln__program {
     const kiln__call *call;             /* that it was built from, or the first of several */
     const struct kiln__program *before; /* the phase before it, or NULL */
@@ -58,7 +59,7 @@ typedef struct kiln__program {
     int main_step;    /* the first that reduces along the rows, or that decides the work; or else the last */
     int result_count; /* of a fused program */
     int64_t blocks;   /* that share a phase's rows evenly; 1 if each block does all, to make a product's x; or else 0 */
-    bool swaps_inputs; /* its operands have the call's two inputs in the other order */
+    bool swaps_inputs;  /* its operands have the call's two inputs in the other order */
     double alpha, beta; /* of a product */
     /* Of these, only what is in use is copied. */
     kiln__layout layout;

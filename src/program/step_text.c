@@ -89,7 +89,8 @@ static bool is_only_stored(const kiln__program *program, int value)
 {
     for (int i = 0; i < program->step_count; i++) {
         const kiln__step *step = &program->step[i];
-        if (!kiln__is_store(step) && memchr(step->value + step->outputs, value, step->count - step->outputs)) return false;
+        if (!kiln__is_store(step) && memchr(step->value + step->outputs, value, step->count - step->outputs))
+            return false;
     }
     return true;
 }

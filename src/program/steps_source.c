@@ -51,7 +51,8 @@ static void write_loader(kiln__text *out, const kiln__program *program, int i, i
         return;
     }
     if (!is_input && !access->in_memory && operand->access != ACCESS_OUTSIDE)
-        kiln__text_format(out, "%s<%s, %s, %s, %d, ", access->loader, access->name, kiln__ops[writer_of(program, i)->op].functor, type, width);
+        kiln__text_format(out, "%s<%s, %s, %s, %d, ", access->loader, access->name,
+                          kiln__ops[writer_of(program, i)->op].functor, type, width);
     else if (operand->access == ACCESS_INDEX_PACKS)
         kiln__text_format(out, "%s<%d, ", access->loader, width);
     else if (kiln__is_short(operand))

@@ -9,7 +9,8 @@ void kiln__begin_source(kiln__text *out, const char *template, const kiln__progr
 void kiln__write_loaders(kiln__text *out, const kiln__program *program, int first, int pack_width);
 /* Appends `struct Steps`, a function of the values of the operands at the elements. For a map it is `apply`,
  * which assigns the outputs. Otherwise it is `value`, which gives what is reduced, or what a compression keeps and
- * whether. A scan has both, and its `apply` also takes the result. A fused reduction also gets its reducer and its epilogue. */
+ * whether. A scan has both, and its `apply` also takes the result. A fused reduction also gets its reducer and its
+ * epilogue. */
 void kiln__write_steps(kiln__text *out, const kiln__program *program);
 /* Appends `struct Combiner`, if the program has a KILN_COMBINE. */
 void kiln__write_combiner(kiln__text *out, const kiln__program *program);

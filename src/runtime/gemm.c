@@ -11,7 +11,8 @@ bool kiln__has_cublas(kiln_context *ctx)
         ctx->may_open_cublas = false;
         kiln__relax_capture(ctx);
         if (kiln__cublas_open(ctx->cu.version, &ctx->cublas) != KILN_OK)
-            kiln__log(&ctx->jit->logger, KILN_LOG_COMPILES, "large matrix products get kiln's slower kernel: %s", kiln_last_error());
+            kiln__log(&ctx->jit->logger, KILN_LOG_COMPILES, "large matrix products get kiln's slower kernel: %s",
+                      kiln_last_error());
     }
     const bool found = ctx->cublas != NULL;
     pthread_mutex_unlock(&ctx->cublas_lock);
