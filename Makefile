@@ -4,7 +4,7 @@ DEPS ?= .deps
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 CUDA_HOME ?= /usr/local/cuda
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2
 PYTHON ?= python3
 MPICC ?= mpicc
 JOBS ?= $(shell nproc)
@@ -23,10 +23,12 @@ LIB_OBJECTS := $(call objects,$(addsuffix /*.c,$(filter-out src/cli src/sim,$(pa
 	$(BUILD)/obj/standard_headers.o
 SIM_OBJECTS := $(call objects,src/sim/*.c) $(BUILD)/obj/sim_headers.o
 SAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out samples/mpi_%,$(wildcard samples/*.c)))
+HAS_JANSSON := $(shell $(CC) $(FIND) $(CPPFLAGS) -include jansson.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
+SAMPLES += $(if $(HAS_JANSSON),$(BUILD)/samples/llama)
 MPI_SAMPLES := $(if $(shell command -v $(MPICC)),$(patsubst %.c,$(BUILD)/%,$(wildcard samples/mpi_*.c)))
 PRODUCTS := $(addprefix $(BUILD)/,libkiln.so libkiln.a libkiln-sim.so kiln)
 
-.PHONY: all help deps run check check-releases tests ptx lint format bench sweep install uninstall dist clean fuzz
+.PHONY: all help deps run run-samples check check-releases tests ptx lint format bench sweep install uninstall dist clean fuzz
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -38,12 +40,14 @@ help: ## list the targets
 FETCH = CC='$(CC)' FLAGS='$(FIND) $(CPPFLAGS) $(LDFLAGS)' CUDA_HOME='$(CUDA_HOME)' scripts/deps.sh $(DEPS)
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-deps: ## fetch whichever of xxHash, Check, the CUDA headers and NVRTC is missing, without root
-	@$(FETCH) xxhash cuda nvrtc check
+deps: ## fetch whichever of xxHash, Check, Jansson, the CUDA headers and NVRTC is missing, without root
+	@$(FETCH) xxhash cuda nvrtc check jansson
 
 run: ## fetch, build, and run the samples: on the GPU, or else on the simulator
-	@$(FETCH) xxhash cuda nvrtc
-	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@$(FETCH) xxhash cuda nvrtc jansson
+	@$(MAKE) -s $(SUBMAKE_FLAGS) run-samples
+
+run-samples: all
 	@BUILD=$(BUILD) && . scripts/device.sh && for sample in $(SAMPLES); do \
 		echo && echo "== $${sample##*/}" && (cd $(BUILD) && samples/$${sample##*/}) || exit 1; done
 
@@ -109,11 +113,15 @@ all $(BUILD)/kiln: | $(FETCHED_NVRTC)
 $(BUILD)/libnvrtc.so.%: | $(BUILD)/obj/headers-found
 	ln -sfr $(DEPS)/lib/$(@F) $@
 
-LINK_SAMPLE = $(PUBLIC_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -L$(BUILD) -lkiln -Wl,-rpath,'$$ORIGIN/..' -lm -ldl
+LINK_SAMPLE = $(PUBLIC_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -L$(BUILD) -lkiln -Wl,-rpath,'$$ORIGIN/..' -lm -ldl
 
 $(BUILD)/samples/%: samples/%.c samples/sample.h $(BUILD)/libkiln.so
 	@mkdir -p $(@D)
 	$(if $(filter mpi_%,$*),$(MPICC),$(CC)) $(LINK_SAMPLE)
+
+$(BUILD)/samples/llama: $(wildcard samples/llama/*.[ch]) samples/sample.h $(BUILD)/libkiln.so
+	@mkdir -p $(@D)
+	$(CC) $(FIND) $(LINK_SAMPLE) -L$(DEPS)/lib -ljansson
 
 include scripts/install.mk scripts/develop.mk
 -include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

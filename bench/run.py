@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import decode
 import jobs
 import matrices
 import operations
@@ -15,10 +16,10 @@ import results
 import stencils
 import torch
 import walls
-from harness import Bench, card
+from harness import Bench, Case, card
 
 # Each group's cases, and what its file's name has after the card's.
-GROUPS = {
+GROUPS: dict[str, tuple[Callable[[Bench], Iterator[Case]], str]] = {
     "core": (passes.core, ""),
     "gemv": (products.gemv, ""),
     "fused": (passes.fused, ""),
@@ -26,6 +27,7 @@ GROUPS = {
     "jobs": (jobs.jobs, ""),
     "ops": (operations.operations, ""),
     "matmul": (matrices.matrices, ""),
+    "decode": (lambda _: iter(()), ""),
     "matmul-shapes": (matrices.random_shapes, "-matmul-shapes"),
     "shapes": (products.shapes, "-shapes"),
     "sizes": (passes.sizes, "-sizes"),
@@ -37,7 +39,7 @@ def all_cases(bench: Bench, without: list[str]) -> Iterator[tuple[str, str, Call
         for case in cases(bench):
             runs = {library: run for library, run in case.runs.items() if library not in without}
             yield group, case.name, partial(bench.measure, replace(case, runs=runs))
-        for name, measure in walls.CASES.get(group, {}).items():
+        for name, measure in (walls.CASES | {"decode": decode.CASES}).get(group, {}).items():
             yield group, name, partial(measure, bench)
 
 

@@ -419,7 +419,8 @@ KILN_API kiln_status kiln_apply_compress(kiln_stream *s, kiln_array out, kiln_ar
 
 /* y = alpha A x + beta y, on A's last two axes and the last of x and y. Leading axes are batches, and those of A and
  * x broadcast to y's. All three are f64, or each is f32, f16 or bf16, summed in f32. With beta = 0, y is not read;
- * with alpha = 0, A and x are not. One launch, and the same bits each time. */
+ * with alpha = 0, A and x are not. One launch, and the same bits each time; but a batch that shares its matrix is
+ * computed as by kiln_matmul. */
 KILN_API kiln_status kiln_gemv(kiln_stream *s, kiln_array y, double alpha, kiln_array A, kiln_array x, double beta);
 /* Reference BLAS's ?GEMV on device pointers: A is m x n and column-major, and `trans` is N, T or C in either case. */
 KILN_API kiln_status kiln_sgemv(kiln_stream *s, char trans, int64_t m, int64_t n, float alpha, const float *A,

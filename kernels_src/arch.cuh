@@ -139,12 +139,16 @@ template <int Bytes> __device__ inline void copy_or_clear(char *shared, const ch
                      : "memory");
     if constexpr (Bytes > 2) return;
 #endif
-    u32 word[(Bytes + 3) / 4] = {};
-    load_global_if<Bytes>(present == Bytes, word, global);
-#pragma unroll
-    for (int k = 0; k < Bytes / 2; k++)
-        ((u16 *)shared)[k] =
-            present < Bytes && 2 * k < present && Bytes > 2 ? ((const u16 *)global)[k] : word[k / 2] >> k % 2 * 16;
+    struct alignas(Bytes < 4 ? 4 : Bytes) Piece {
+        u32 word[(Bytes + 3) / 4];
+    } piece = {};
+    load_global_if<Bytes>(present == Bytes, piece.word, global);
+    if constexpr (Bytes == 2)
+        *(u16 *)shared = (u16)piece.word[0];
+    else
+        *(Piece *)shared = piece;
+#pragma unroll 1
+    for (u32 k = 0; Bytes > 2 && present < Bytes && 2 * k < present; k++) ((u16 *)shared)[k] = ((const u16 *)global)[k];
 }
 
 // Ends a group of this thread's copies, and waits until only the latest `Pending` groups are under way.

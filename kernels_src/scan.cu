@@ -34,11 +34,12 @@ template <class V, class Out> struct Recurrence {
     __device__ static State lift(V x) { return {(T)x.factor, (T)x.term}; }
     __device__ static T finish(State x, i64) { return x.term; }
 
-    // A product of factors may overflow while the terms that it would scale are all 0.
+    // A product of factors may overflow while the terms that it would scale are all 0. So 0 times infinity is 0 here.
     __device__ static State combine(State a, State b)
     {
-        const bool vanishes = a.term == 0 && b.factor == b.factor;
-        return {a.factor * b.factor, vanishes ? b.term : b.factor * a.term + b.term};
+        const bool is_number = b.factor == b.factor;
+        const bool forgets = (a.factor == 0 && is_number) || (b.factor == 0 && a.factor == a.factor);
+        return {forgets ? 0 : a.factor * b.factor, a.term == 0 && is_number ? b.term : b.factor * a.term + b.term};
     }
 };
 

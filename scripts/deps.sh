@@ -1,6 +1,6 @@
 #!/bin/sh
 # usage: deps.sh FOLDER NEED...
-# Fetches whichever of xxhash, check, cuda (the headers) and nvrtc the machine lacks into FOLDER/include and
+# Fetches whichever of xxhash, check, jansson, cuda (the headers) and nvrtc the machine lacks into FOLDER/include and
 # FOLDER/lib, without root. It fetches nothing if all are there. CC and FLAGS say how the build looks for them.
 set -eu
 mkdir -p "$1"
@@ -19,6 +19,7 @@ builds() { # SOURCE LINKER-FLAGS...
 
 has_xxhash() { builds '#include <xxhash.h>\n#if XXH_VERSION_NUMBER < 800\n#error\n#endif'; }
 has_cuda() { builds '#include <cuda.h>\n#include <cudaTypedefs.h>\n#include <nvrtc.h>\n#if CUDA_VERSION < 12000\n#error\n#endif'; }
+has_jansson() { builds '#include <jansson.h>' -ljansson; }
 has_check() { builds '#include <check.h>' -lcheck_pic -lsubunit || builds '#include <check.h>' -lcheck; }
 
 # In the places where kiln looks for it.
@@ -74,6 +75,7 @@ get() { # NEED SOURCE
     xxhash-conda) from_conda xxhash && keep include xxhash.h ;;
     check-debian) from_debian check libsubunit-dev && keep include 'check*.h' && keep lib libcheck_pic.a libsubunit.a ;;
     check-conda) from_conda check && keep include 'check*.h' && keep lib 'libcheck.so*' ;;
+    jansson-debian) from_debian libjansson-dev && keep include 'jansson*.h' && keep lib libjansson.a ;;
     cuda-conda) from_conda cuda-version=12.9 cuda-cudart-dev cuda-nvrtc-dev && keep include cuda.h cudaTypedefs.h nvrtc.h ;;
     cuda-wheels) from_wheels nvidia-cuda-runtime-cu12 nvidia-cuda-nvrtc-cu12 && keep include cuda.h cudaTypedefs.h nvrtc.h ;;
     nvrtc-conda) from_conda cuda-version=12.9 cuda-nvrtc && keep_nvrtc ;;
@@ -105,6 +107,7 @@ for need in "$@"; do
         mkdir -p "$work/files" "$deps/include" "$deps/lib"
         get "$need" $source >>"$deps/log" 2>&1 && "has_$need" && continue 2
     done
+    [ "$need" != jansson ] || { echo 'Cannot get Jansson, so the sample llama is left out.' && continue; }
     printf 'Cannot get %s; %s says why. Type this, and try again:\n    %s\n' "$need" "$deps/log" "$(remedy "$need")" >&2
     exit 1
 done

@@ -17,8 +17,8 @@ check-releases: deps ## check that earlier releases' programs, bundles and tunin
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all
 	@BUILD=$(BUILD) && . scripts/device.sh && tests/releases/check.sh $(BUILD) $(DEPS)
 
-C_FILES := $(wildcard src/*/*.c tests/*.c tests/*/*.c samples/*.c)
-FORMATTED := $(C_FILES) $(wildcard include/*.h src/*/*.h src/*/*.cuh src/*/*/*.h src/*/*/*.cuh tests/*.h tests/*.cu tests/kernels/* samples/*.h kernels_src/* bench/*.cu)
+C_FILES := $(wildcard src/*/*.c tests/*.c tests/*/*.c samples/*.c samples/*/*.c)
+FORMATTED := $(C_FILES) $(wildcard include/*.h src/*/*.h src/*/*.cuh src/*/*/*.h src/*/*/*.cuh tests/*.h tests/*.cu tests/kernels/* samples/*.h samples/*/*.h kernels_src/* bench/*.cu)
 TIDY_FLAGS = $(OWN_FLAGS) $(patsubst -I%,-isystem %,$(shell $(MPICC) --showme:compile 2>/dev/null))
 
 # glibc's readdir is safe on a stream of one's own, and ucontext is the simulator's fallback for other processors.
@@ -31,7 +31,7 @@ lint: ## run clang-format, clang-tidy, cppcheck, shellcheck, ruff and mypy; any 
 	shellcheck -x .ci/run scripts/*.sh tests/*.sh tests/*/*.sh
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
-	$(PYTHON) -m mypy bench
+	$(PYTHON) -m mypy bench samples
 
 format: ## format the C and the Python
 	clang-format -i $(FORMATTED)
@@ -47,7 +47,7 @@ fuzz: ## fuzz the readers of bundles, cache entries and tuning files; it needs c
 $(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz.o $(BUILD)/libkiln.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
-bench: $(PRODUCTS) $(BUILD)/libpeers.so ## time kiln and its peers, which needs a GPU. CASES='gemv mul-large' picks some
+bench: $(PRODUCTS) $(BUILD)/libpeers.so $(BUILD)/libllama.so ## time kiln and its peers, which needs a GPU. CASES='gemv mul-large' picks some
 	$(PYTHON) bench/run.py --build $(BUILD) $(CASES)
 
 SEED ?= 1
@@ -57,3 +57,6 @@ sweep: $(PRODUCTS) ## time 300 random calls beside PyTorch, which needs a GPU. S
 
 $(BUILD)/libpeers.so: bench/peers.cu $(BUILD)/libkiln.so
 	nvcc -O2 -std=c++17 -arch=native -shared -Xcompiler -fPIC -Iinclude -o $@ $< -L$(BUILD) -lkiln -lcublas -lcurand -lcuda -Xlinker -rpath,'$$ORIGIN'
+
+$(BUILD)/libllama.so: $(addprefix samples/llama/,model.c forward.c llama.h) $(BUILD)/libkiln.so
+	$(CC) -shared -fPIC $(PUBLIC_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -L$(BUILD) -lkiln -Wl,-rpath,'$$ORIGIN' -lm

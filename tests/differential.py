@@ -58,7 +58,7 @@ class Case:
         stored = [shape[k] * abs(steps[k]) + self.pick([0, 0, 3]) for k in order]
         offset = self.pick([0, 0, 1, 3])
         block = self.values(dtype, offset + int(np.prod(stored)) + 1, tame or whole)
-        block = np.rint(block) if whole else block
+        block = np.rint(block) if whole and dtype.kind == "f" else block
         host = block[offset:-1].reshape(stored).transpose(np.argsort(order))
         host = host[(..., *(slice(None, None, step) for step in steps))][(..., *(slice(n) for n in shape))]
         address = ctypes.c_void_p()

@@ -116,13 +116,17 @@ START_TEST(a_nan_stays_and_a_zero_outlasts_an_overflow)
     new_arena();
     const kiln_array a = VALUES(KILN_F32, 1, 3, 2, NAN, 9, 4), out = new_vector(KILN_F32, 6, 0);
     const kiln_array terms = new_vector(KILN_F32, 600, 0), grown = new_vector(KILN_F32, 600, 0);
-    for (int i = 0; i < 600; i++) put(terms, i, i == 598);
+    const kiln_array factors = new_vector(KILN_F32, 600, 0);
+    for (int i = 0; i < 600; i++) put(terms, i, i == 598), put(factors, i, i == 300 ? 0 : 2);
     upload_arena();
     OK(kiln_scan(s, out, KILN_MAX, a, 0));
     EXPECT_VALUES(out, 1, 3, 3, NAN, NAN, NAN);
     OK(kiln_recurrence(s, grown, kiln_scalar(2), terms, 0));
     scan_model(grown, RECURRENCE, kiln_scalar(2), terms, 0);
     expect_model(grown, "2^598 times 0");
+    OK(kiln_recurrence(s, grown, factors, terms, 0));
+    scan_model(grown, RECURRENCE, factors, terms, 0);
+    expect_model(grown, "a factor of 0 among those");
 }
 END_TEST
 

@@ -83,6 +83,7 @@ START_TEST(any_view_is_a_target)
     new_arena();
     const kiln_array out = new_scattered(KILN_F32, 2, shape, true);
     shape[axis] = n;
+    OK(kiln_set_launch_options(s, &(kiln_launch_options){.block = _i % 5 == 4 ? 96 : 0}));
     check_scatter(out, _i % 3 ? KILN_SUM : PUT, axis, new_scattered(KILN_I32, 1, &n, true),
                   new_scattered(KILN_F32, 2, shape, true), "scattered");
 }
@@ -110,6 +111,8 @@ START_TEST(indices_outside_are_skipped)
     OK(kiln_put(s, out, 0, indices, kiln_int(7)));
     OK(kiln_put(s, out, -1, kiln_int(-3), kiln_int(9)));
     EXPECT_VALUES(out, 9, 2, 7);
+    OK(kiln_take(s, kiln_at(indices, 0, 0), out, 0, kiln_int(-1)));
+    EXPECT_VALUES(kiln_at(indices, 0, 0), 7);
 }
 END_TEST
 

@@ -69,9 +69,9 @@ kiln_array kiln_at(kiln_array a, int axis, int64_t index)
 kiln_array kiln_new_axis(kiln_array a, int axis)
 {
     if (!has_axes(&a)) return a;
+    if (axis < -a.ndim - 1 || axis > a.ndim) return kiln__invalid_view(FLAW_AXIS, axis, a.ndim);
     if (++a.ndim > KILN_MAX_AXES) return kiln__invalid_view(FLAW_NDIM, a.ndim, 0);
-    a.shape[a.ndim - 1] = 1, a.strides[a.ndim - 1] = 0;
-    if (!find_axis(&a, &axis)) return a;
+    if (axis < 0) axis += a.ndim;
     for (int k = a.ndim - 1; k > axis; k--) a.shape[k] = a.shape[k - 1], a.strides[k] = a.strides[k - 1];
     a.shape[axis] = 1, a.strides[axis] = 0;
     return a;

@@ -69,8 +69,9 @@ static void choose_tables(kiln__plan *plan)
         tables[count++] = t, bytes += more, entries = max64(entries, t.entries);
     }
     if (count == 0) return;
-    const bool are_own = bytes <= MOST_OWN_BYTES && bytes * KILN_DEFAULT_BLOCK <= room;
-    plan->block = are_own ? KILN_DEFAULT_BLOCK : 4 * bytes > room ? KILN_MAX_BLOCK : BLOCK;
+    const bool are_own =
+        bytes <= MOST_OWN_BYTES && bytes * plan->block <= room && plan->block == floor_pow2(plan->block);
+    if (!are_own && !plan->planner.block) plan->block = 4 * bytes > room ? KILN_MAX_BLOCK : BLOCK;
     plan->variant.warps = (uint8_t)(plan->block / KILN_WARP);
     plan->args.scatter.most_blocks = elements / LEAST_HITS / entries;
     int copies = are_own ? plan->block : (int)min64(KILN_WARP, floor_pow2(USUAL_TABLE_BYTES / bytes));
@@ -97,7 +98,7 @@ static bool plan_scatter(kiln__plan *plan)
     plan->args.scatter.most_blocks = 0;
     kiln__simplify(layout, anchor);
     kiln__pad(layout, planner->general ? KILN_MAX_AXES : kiln__kernel_rank(layout->rank));
-    if (!planner->general && !planner->block) choose_tables(plan);
+    if (!planner->general) choose_tables(plan);
     const int width = writes_runs(layout) ? 1 : (int)min64(kiln__widest(layout, planner->width), 8);
     const kiln__packing packing = planner->general ? kiln__choose_general_access(layout)
                                                    : kiln__choose_access(layout, anchor, width, layout->rank);

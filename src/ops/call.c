@@ -74,7 +74,7 @@ kiln_status kiln__check_call(const kiln__call *call)
     if (call->inputs) KILN_REQUIRE(in);
     for (int i = 0; i < call->inputs; i++) {
         KILN_TRY(kiln__check_view(kiln__input_name(call, i), &in[i]));
-        if (work == WORK_PRODUCT || (work == WORK_TAKE && !kiln__is_range(&in[i])))
+        if (work == WORK_PRODUCT || (work == WORK_TAKE && i == 0 && !kiln__is_range(in)))
             KILN_TRY(require_memory(kiln__input_name(call, i), &in[i]));
     }
     for (int i = 0; i < call->outputs; i++) {
@@ -82,7 +82,8 @@ kiln_status kiln__check_call(const kiln__call *call)
         KILN_TRY(kiln__check_view(name, &out[i]));
         KILN_TRY(require_memory(name, &out[i]));
         if (out[i].dtype == KILN_BIT && i == 0 && writes_no_bits(work))
-            return KILN_BAD_ARG("a %s cannot write bits; make out KILN_BOOL", writes_no_bits(work));
+            return KILN_BAD_ARG("a %s cannot write bits; make out %s", writes_no_bits(work),
+                                work == WORK_SCATTER && call->op != OP_PUT ? "KILN_I32" : "KILN_BOOL");
         KILN_TRY(kiln__check_output(name, &out[i]));
     }
     return KILN_OK;

@@ -61,7 +61,7 @@ kiln_status kiln__build_take(kiln__program *program, const kiln__call *call)
     program->swaps_inputs = true;
     layout->outputs = 1;
     KILN_TRY(kiln__add_view(layout, "out", out, "out"));
-    KILN_TRY(kiln__add_view(layout, "indices", &in.index_at, "out"));
+    KILN_TRY(kiln__add_input(layout, "indices", &in.index_at, 0, "out"));
     KILN_TRY(kiln__add_view(layout, "a", &in.line_at, "out"));
     kiln__add_scalar(layout, &in.length);
     const kiln_array stride = kiln_int(in.stride);

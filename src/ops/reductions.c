@@ -69,7 +69,7 @@ static kiln_dtype statement_type(const kiln__call *call)
     const kiln__result result = kiln__reductions[call->reduction].result;
     if (result == RESULT_SAME || result == RESULT_TOTAL || result == RESULT_FLOAT) return call->out->dtype;
     const kiln_dtype promoted = kiln__promoted_type(call->inputs, call->in);
-    return kiln__dtypes[promoted].kind == KIND_FLOAT ? promoted : KILN_F64;
+    return kiln__dtypes[promoted].kind == KIND_FLOAT || kiln__dtypes[promoted].bits == 64 ? promoted : KILN_F64;
 }
 
 /* Its operands are out, the position among the reduced axes if that is the result, and the inputs. */

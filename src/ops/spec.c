@@ -148,11 +148,12 @@ static kiln_status choose_operation(const kiln_spec *spec, kiln__recipe *recipe)
     call->inputs = kiln__ops[call->op].inputs;
     call->out = recipe->views;
     call->in = recipe->views + call->outputs;
-    if ((!spec->expr && call->op != OP_EXPRESSION) || kiln__ops[call->op].work == WORK_PRODUCT) return KILN_OK;
+    if ((!spec->expr && call->op != OP_EXPRESSION) || call->op == OP_GEMV) return KILN_OK;
 
     KILN_TRY(kiln__plain_expr(spec->expr, &recipe->expr));
     call->expr = &recipe->expr;
-    if (kiln__ops[call->op].functor) return KILN_OK; /* it takes none, and the call's check says so */
+    if (kiln__ops[call->op].functor || call->op == OP_MATMUL)
+        return KILN_OK; /* it takes none, and the call's check says so */
     call->inputs = spec->inputs ? spec->inputs : kiln__inputs_named(spec->expr);
     if (call->inputs >= 0 && call->inputs < KILN_MAX_OPERANDS) return KILN_OK;
     return KILN_BAD_ARG("`inputs` is %d; give up to %d", call->inputs, KILN_MAX_OPERANDS - 1);

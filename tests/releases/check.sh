@@ -63,9 +63,10 @@ beyond_reserved_space() {
 
 its_functions_are_unchanged_and_its_structs_grow_only_into_reserved_space() { # VERSION
     needs abidiff
+    make -s -j"$(nproc)" BUILD="$BUILD/releases/current" DEPS="$DEPS" CFLAGS=-g "$BUILD/releases/current/libkiln.so"
     use "$1"
     abidiff --leaf-changes-only --no-added-syms --drop-private-types --headers-dir1 "$DEPS/kiln-$1/include" \
-        --headers-dir2 "$here/include" "$old/libkiln.so" "$BUILD/libkiln.so" >changes || [ $? = 4 ]
+        --headers-dir2 "$here/include" "$old/libkiln.so" "$BUILD/releases/current/libkiln.so" >changes || [ $? = 4 ]
     beyond_reserved_space <changes >forbidden
     lacks . forbidden
 }
