@@ -95,6 +95,8 @@ int main(void)
     OK(kiln_gemv(s, kiln_at(out, 1, 0), 1, floats,
                  kiln_broadcast(kiln_at(kiln_at(floats, 0, 0), 0, 1), KILN_SHAPE(COLS)), 0));
     expect(out, 0, 0, 1225);
+    OK(kiln_gemv(s, kiln_slice(out, 1, 0, ROWS, 1), 1, floats, floats, 0)); /* several vectors share the matrix */
+    expect(out, 0, 0, 40425);
 
     const kiln_array all[] = {ints, floats, halves, out};
     for (int i = 0; i < 4; i++) OK(kiln_free(s, all[i].data));
