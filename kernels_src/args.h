@@ -173,6 +173,7 @@ KILN_STRUCT(kiln__matmul_args)
     double alpha, beta;
     unsigned *tickets;            /* one for each tile; zero before and after */
     unsigned long long *partials; /* each block's sums, when split; likewise */
+    int splits, share_bits;       /* each block that joins splits takes 2^share_bits parts of four sums */
     int early_tiles;              /* these start while the previous kernel is running, and prefetch meanwhile */
 };
 

@@ -4,6 +4,8 @@
 // A block takes a *tile* of C: some rows and columns of some matrices. It copies the two *factors* to shared memory, a
 // *stage* of their depth at a time. A thread keeps a few rows and columns of one matrix in its registers. Where that
 // leaves threads over, several *slices* of them share the depth; and where tiles are few, several blocks do.
+// Those draw tickets: the first are its *splits*, and the rest join their sums. They may wait, since all the splits are
+// running or done.
 #pragma once
 #include "layout.cuh"
 #include "sum_split.cuh"
@@ -158,47 +160,63 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
         __syncthreads();
     }
 
-    // True in the block that started last, which then has all the blocks' sums in its slices.
-    __device__ static bool join_blocks(const MatmulArgs &args, i64 tile, u32 ticket)
+    __device__ static void send_sums(const MatmulArgs &args, i64 tile, int split)
     {
-        constexpr int BATCH = 16 / sizeof(Sum);
-        u64 *first = args.partials + tile * gridDim.y * PARTS;
         for (int part = threadIdx.x; part < PARTS; part += BLOCK)
-            SumSplit::send(first + blockIdx.y * PARTS + part,
+            SumSplit::send(args.partials + (tile * args.splits + split) * PARTS + part,
                            Part{total(4 * part), total(4 * part + 1), total(4 * part + 2), total(4 * part + 3)});
-        if (!__syncthreads_or(ticket == gridDim.y - 1)) return false;
-#pragma unroll 1
-        for (int k = threadIdx.x; k < SLICES * PARTS; k += BLOCK) {
-            Part all = {};
-#pragma unroll 1
-            for (int split = k / PARTS; split < gridDim.y; split += BATCH * SLICES)
-                SumSplit::receive<Summing<Sum>, BATCH>(all, first + split * PARTS + k % PARTS, SLICES * PARTS,
-                                                       (gridDim.y - split - 1) / SLICES + 1);
-#pragma unroll
-            for (int i = 0; i < 4; i++) cell(0, 4 * k + i) = all.of[i];
-        }
-        __syncthreads();
-        return true;
     }
 
-    // Neighbouring threads take neighbours in C, and call store(sum, offset).
-    template <int RANK, class Store>
-    __device__ static void each_result(const MatmulArgs &args, const View<RANK> &c, const i64 *corner, Store store)
+    // Calls store(element, sum) for this block's share of the tile.
+    template <class Store> __device__ static void join_splits(const MatmulArgs &args, i64 tile, int joiner, Store store)
     {
-        const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES),
-                  rows = min(args.extent[1] - corner[1], (i64)A::LINES),
-                  matrices = min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
-        const i64 first = c.offset(corner);
-#pragma unroll 4
-        for (u32 k = 0; k < ELEMENTS; k += BLOCK) {
-            const u32 at = k + threadIdx.x, x = at % B::LINES, y = at / B::LINES % A::LINES,
-                      z = at / B::LINES / A::LINES;
-            if (x < columns && y < rows && z < matrices)
-                store(total(at),
-                      first + x * c.stride[0] + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0));
+        constexpr int BATCH = 16 / sizeof(Sum);
+        SumSplit team = {};
+        team.lane_bits = args.share_bits, team.depth_bits = __ffs(BLOCK) - 1 - args.share_bits;
+        const int part = (joiner << args.share_bits) + team.slot_in_block(), members = 1 << team.depth_bits;
+        Part all = {};
+#pragma unroll 1
+        for (int split = team.member(); split < args.splits && part < PARTS; split += BATCH * members)
+            SumSplit::receive<Summing<Sum>, BATCH>(all, args.partials + (tile * args.splits + split) * PARTS + part,
+                                                   members * PARTS, ((args.splits - split - 1) >> team.depth_bits) + 1);
+        team.join_members<Summing<Sum>>(all);
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            if (team.member() == 0) store(4 * part + i, all.of[i]);
+    }
+
+    // Adds up the stages from `start` of the depth on, `hop` apart, and shares the sums.
+    template <int RANK>
+    __device__ void run(const MatmulArgs &args, const View<RANK> &a, const View<RANK> &b, const i64 *corner, i64 start,
+                        i64 hop)
+    {
+        constexpr int STAGES = Tiles::STAGES;
+#pragma unroll 1
+        for (int turn = 0, stage = 0; STAGES > 1 ? start < args.depth + (STAGES - 1) * hop : turn == 0;
+             turn = min(turn + 1, STAGES), start += hop) {
+            if (STAGES == 1 || start < args.depth) {
+                char *to = shared_memory() + stage * STAGE_BYTES;
+                A::load(to, args, a, corner, start);
+                if (!SQUARES) B::load(to + B_START, args, b, corner, start);
+            }
+            finish_copies<STAGES - 1>();
+            stage = (stage + 1) % STAGES; // the oldest
+            if (turn < STAGES - 1) continue;
+            __syncthreads();
+            if (has_sums()) multiply(shared_memory() + stage * STAGE_BYTES);
+            __syncthreads();
         }
+        share_sums();
     }
 };
+
+__device__ inline int draw_place(u32 *ticket)
+{
+    __shared__ int place;
+    if (threadIdx.x == 0) place = atomicInc(ticket, gridDim.y - 1);
+    __syncthreads();
+    return place;
+}
 
 // The views' axes are C's columns, its rows, and the batch. In a fused product, c gives each sum's position, and
 // `finish` takes both.
@@ -208,50 +226,47 @@ __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, c
 {
     using Work = Matmul<A, B, Tiles, SQUARES>;
     using Sum = typename Work::Sum;
-    constexpr int STAGES = Tiles::STAGES;
     let_next_kernel_start();
-    const i64 first = SPLITS ? blockIdx.y * Tiles::DEPTH : 0, hop = SPLITS ? gridDim.y * Tiles::DEPTH : Tiles::DEPTH;
+    const i64 hop = (SPLITS ? args.splits : 1) * Tiles::DEPTH;
 #pragma unroll 1
     for (i64 tile = blockIdx.x; tile < tiles.count; tile += gridDim.x) {
         i64 corner[RANK] = {};
         tiles.locate(tile, corner);
         corner[0] *= B::LINES, corner[1] *= A::LINES, corner[2] *= Tiles::MATRICES;
 #pragma unroll 1
-        for (int k = 0; k < STAGES && tile < args.early_tiles; k++) {
-            A::prefetch(args, a, corner, first + k * hop);
-            if (!SQUARES) B::prefetch(args, b, corner, first + k * hop);
+        for (int k = 0; k < Tiles::STAGES && tile < args.early_tiles && blockIdx.y < args.splits; k++) {
+            A::prefetch(args, a, corner, blockIdx.y * Tiles::DEPTH + k * hop);
+            if (!SQUARES) B::prefetch(args, b, corner, blockIdx.y * Tiles::DEPTH + k * hop);
         }
         wait_for_previous_kernel();
-        const u32 ticket = SPLITS && threadIdx.x == 0 ? atomicInc(args.tickets + tile, gridDim.y - 1) : 0;
+        const int place = SPLITS ? draw_place(args.tickets + tile) : 0;
+        if (!SPLITS || place < args.splits) Work().run(args, a, b, corner, place * Tiles::DEPTH, hop);
 
-        Work work;
-        i64 start = first;
-#pragma unroll 1
-        for (int turn = 0, stage = 0; STAGES > 1 ? start < args.depth + (STAGES - 1) * hop : turn == 0;
-             turn = min(turn + 1, STAGES), start += hop) {
-            if (STAGES == 1 || start < args.depth) {
-                char *to = shared_memory() + stage * Work::STAGE_BYTES;
-                A::load(to, args, a, corner, start);
-                if (!SQUARES) B::load(to + Work::B_START, args, b, corner, start);
-            }
-            finish_copies<STAGES - 1>();
-            stage = (stage + 1) % STAGES; // the oldest
-            if (turn < STAGES - 1) continue;
-            __syncthreads();
-            if (work.has_sums()) work.multiply(shared_memory() + stage * Work::STAGE_BYTES);
-            __syncthreads();
-        }
-        work.share_sums();
-        if (SPLITS && !Work::join_blocks(args, tile, ticket)) return;
-        Work::each_result(args, c, corner, [&](Sum sum, i64 offset) {
+        const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES),
+                  rows = min(args.extent[1] - corner[1], (i64)A::LINES),
+                  matrices = min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
+        const i64 first = c.offset(corner);
+        const auto store = [&](u32 element, Sum sum) {
+            const u32 x = element % B::LINES, y = element / B::LINES % A::LINES, z = element / B::LINES / A::LINES;
+            const i64 offset = first + x * c.stride[0] + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0);
+            if (x >= columns || y >= rows || z >= matrices) return;
             if constexpr (same<Finish, Unfused>) {
-                C &to = ((C *)c.data)[offset];
                 const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
-                to = narrow<C>(fma(alpha, sum, beta == 0 ? 0 : beta * widen(to)));
+                ((C *)c.data)[offset] = narrow<C>(fma(alpha, sum, beta == 0 ? 0 : beta * widen(((C *)c.data)[offset])));
             } else {
                 finish(sum, offset);
             }
-        });
+        };
+        if constexpr (!SPLITS) { // neighbouring threads take neighbours in C
+#pragma unroll 4
+            for (u32 k = 0; k < Work::ELEMENTS; k += Tiles::BLOCK)
+                if (Work::ELEMENTS % Tiles::BLOCK == 0 || k + threadIdx.x < Work::ELEMENTS)
+                    store(k + threadIdx.x, Work::total(k + threadIdx.x));
+        } else if (place < args.splits) {
+            Work::send_sums(args, tile, place);
+        } else {
+            Work::join_splits(args, tile, place - args.splits, store);
+        }
         if (tile + gridDim.x < tiles.count) __syncthreads();
     }
 }

@@ -30,9 +30,7 @@ def compare(folder, prompt, count, scratch):
         model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         wanted = model(torch.tensor([prompt + made[:-1]])).logits[0, len(prompt) - 1 :].numpy()
     error = ((got - wanted).std(1) / wanted.std(1)).max()
-    print(
-        f"{len(made)} tokens, of which {(wanted.argmax(1) == made).sum()} are the same; the logits differ by {error:.2g}"
-    )
+    print(f"{len(made)} tokens, {(wanted.argmax(1) == made).sum()} the same; the logits differ by {error:.2g}")
     assert error < 0.02
     assert made == got.argmax(1).tolist()
 

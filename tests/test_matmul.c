@@ -14,7 +14,7 @@ static float *values_of(kiln_array a, kiln_array c)
     int64_t shape[KILN_MAX_AXES];
     for (int k = 0; k < c.ndim; k++) shape[k] = k < c.ndim - 2 ? c.shape[k] : a.shape[a.ndim - c.ndim + k];
     a = kiln_broadcast(a, c.ndim, shape);
-    float *values = malloc((size_t)count_of(a) * sizeof *values + 1);
+    float *values = calloc((size_t)count_of(a) + 1, sizeof *values);
     for (int64_t i = 0; i < count_of(a); i++) values[i] = (float)get(a, i);
     return values;
 }

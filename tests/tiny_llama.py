@@ -1,4 +1,4 @@
-"""usage: tiny_llama.py FOLDER [KEY=JSON...]. Writes a Hugging Face folder whose model counts: after token t comes t + 1."""
+"""usage: tiny_llama.py FOLDER [KEY=JSON...]. Writes a Hugging Face folder whose model counts its tokens up."""
 
 import json
 import struct

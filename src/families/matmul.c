@@ -72,15 +72,16 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     kiln__matmul_plan *matmul = &plan->args.matmul;
     const int64_t wave = kiln__wave(s->kernel, plan->block, (size_t)plan->shared_bytes);
     kiln__scratch scratch = {0};
-    if (matmul->splits > 1 && !s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
+    if (matmul->joiners && !s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
     matmul->scalars.tickets = (unsigned *)(uintptr_t)scratch.tickets;
     matmul->scalars.partials = (unsigned long long *)(uintptr_t)scratch.partials;
-    matmul->scalars.early_tiles = (int)ceil_div(wave, matmul->splits);
+    matmul->scalars.early_tiles = (int)ceil_div(wave, matmul->scalars.splits);
     void *arguments[6 + KILN_LAYOUT_OPERANDS] = {&matmul->scalars, &plan->axes, &matmul->operand[2].view,
                                                  &matmul->operand[1].view, &matmul->operand[0].view};
     kiln__list_epilogue_arguments(plan, arguments + 5);
     const kiln__launch_shape shape = {
-        {kiln__bounded_grid(plan->axes.count, wave, s->options.waves), (unsigned)matmul->splits, 1},
+        {kiln__bounded_grid(plan->axes.count, wave, matmul->joiners ? 0 : s->options.waves),
+         (unsigned)(matmul->scalars.splits + matmul->joiners), 1},
         {(unsigned)plan->block, 1, 1},
         (unsigned)plan->shared_bytes,
         plan->variant.width};

@@ -15,7 +15,8 @@ enum {
     EXACT_BYTES = 1 << 20, /* in less work, sizes are rounded to powers of two, so that they share kernels */
     LONG_DEPTH = 2048,     /* from here on, splitting the depth is better than tiles of fewer lines than: */
     LEAST_SPLIT_LINES = 32,
-    MOST_SPLITS = 256,
+    MOST_SPLIT_BYTES = 4 << 10, /* of the sums of a larger tile, which each split sends through the L2 */
+    GATHERED_PARTS = 2048,      /* by one block, in a few trips to the L2 */
 };
 
 typedef struct {
@@ -38,6 +39,12 @@ static int64_t tiles_of(const work *w)
     int64_t tiles = w->others;
     for (int k = 0; k < 3; k++) tiles *= ceil_div(w->extent[k], w->v->tile[k]);
     return tiles;
+}
+
+/* Of four sums, in a tile. */
+static int64_t parts_of(const kiln__matmul_variant *v)
+{
+    return ceil_div((int64_t)v->tile[0] * v->tile[1] * v->tile[2], 4);
 }
 
 /* Of one step of the depth, in a stage. */
@@ -78,12 +85,14 @@ static bool grow(work *w, int axis)
     kiln__matmul_variant *v = w->v;
     const int64_t depth = w->of->depth, unit = axis < 2 ? v->each[axis] : 1, old = v->tile[axis];
     const int64_t run = v->along_depth[0] || v->along_depth[1] ? RUN_BYTES / w->bytes[0] : 16;
-    const bool is_heavy = v->each[0] * v->each[1] > 32,
-               may_split = depth >= LONG_DEPTH && axis < 2 && old < LEAST_SPLIT_LINES;
+    const bool is_heavy = v->each[0] * v->each[1] > 32;
     if (old >= w->extent[axis]) return false;
     v->tile[axis] = (uint16_t)(w->is_exact && axis < 2 ? min64(2 * old, round_up(w->extent[axis], unit)) : 2 * old);
     const bool fits =
         step_bytes(w) * depth <= WHOLE_BYTES || (axis < 2 && step_bytes(w) * (is_heavy ? 16 : run) <= STAGE_BYTES);
+    const bool is_deep =
+        tiles_of(w) * (depth / (LONG_DEPTH / 4)) >= w->sms && 4 * parts_of(v) * w->sum_bytes <= MOST_SPLIT_BYTES;
+    const bool may_split = depth >= LONG_DEPTH && axis < 2 && (old < LEAST_SPLIT_LINES || is_deep);
     if (threads_of(v) <= w->block && fits && (fills_gpu(w) || may_split)) return true;
     v->tile[axis] = (uint16_t)old;
     return false;
@@ -116,15 +125,15 @@ static int64_t choose_depth(work *w)
     kiln__matmul_variant *v = w->v;
     const int64_t whole =
         w->is_exact && w->of->depth <= 128 ? round_up(w->of->depth, v->step) : ceil_pow2(w->of->depth);
-    const bool is_whole = step_bytes(w) * max64(whole, v->step) <= WHOLE_BYTES;
+    const bool is_whole = whole <= WHOLE_BYTES / step_bytes(w);
     v->depth = (uint16_t)max64(v->step, is_whole ? whole : floor_pow2(STAGE_BYTES / step_bytes(w)));
     v->stages = is_whole ? 1 : STAGES;
     v->slices = (uint16_t)floor_pow2(min64(w->block / threads_of(v), v->depth / v->step));
 
-    const int64_t tiles = tiles_of(w), parts = ceil_div((int64_t)v->tile[0] * v->tile[1] * v->tile[2], 4);
+    const int64_t tiles = tiles_of(w), parts = parts_of(v);
     const int64_t room = KILN_SCRATCH_PARTIAL_BYTES / (8 * (int64_t)w->sum_bytes) / parts / tiles;
     if (fills_gpu(w) || tiles > KILN_SCRATCH_TICKETS) return 1;
-    return max64(1, min64(min64(2 * w->sms / tiles, w->of->depth / v->depth / 2), min64(room, MOST_SPLITS)));
+    return max64(1, min64(min64(2 * w->sms / tiles, w->of->depth / v->depth / 2), room));
 }
 
 /* The most neighbours in memory that one aligned copy can take. */
@@ -161,7 +170,7 @@ static int shared_bytes(const kiln__plan *plan, const work *w)
     for (int axis = 0; axis < 2 - v->squares; axis++)
         stage_bytes += round_up((int64_t)v->tile[2] * kiln__lay_out_factor(plan, axis).matrix_pitch * w->bytes[axis],
                                 KILN_ACCESS_BYTES);
-    const int64_t sums = v->slices * round_up((int64_t)v->tile[0] * v->tile[1] * v->tile[2], 4);
+    const int64_t sums = 4 * max64(v->slices * parts_of(v), plan->variant.splits ? plan->block : 0);
     return (int)max64(v->stages * stage_bytes, (sums + sums / 32) * w->sum_bytes);
 }
 
@@ -177,7 +186,11 @@ static void set_arguments(kiln__plan *plan, kiln__matrices *m, int64_t splits)
     memcpy(to->operand, layout->operand, sizeof to->operand);
     to->scalars = (kiln__matmul_args){
         {layout->extent[0], layout->extent[1], layout->extent[2]}, m->depth, plan->program.alpha, plan->program.beta};
-    to->splits = (int)splits;
+    const int64_t parts = parts_of(&plan->variant.matmul),
+                  share = floor_pow2(min64(2 * parts - 1, GATHERED_PARTS / splits));
+    to->scalars.splits = (int)splits;
+    to->scalars.share_bits = ceil_log2(min64(share, plan->block));
+    to->joiners = splits > 1 ? (int)ceil_div(parts, 1 << to->scalars.share_bits) : 0;
     plan->variant.splits = splits > 1;
     plan->variant.rank = (uint8_t)layout->rank;
 }

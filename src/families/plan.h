@@ -49,7 +49,7 @@ typedef struct {
 typedef struct {
     kiln__matmul_args scalars;
     kiln__operand operand[3]; /* C, B and A, likewise */
-    int splits;
+    int joiners;              /* the blocks that join each tile's splits */
 } kiln__matmul_plan;
 
 typedef struct {

@@ -60,7 +60,7 @@ static void choose_tables(kiln__plan *plan)
     const int64_t elements = kiln__layout_elements(layout), sms = plan->planner.device.sm_count;
     const int64_t room = plan->planner.device.shared_bytes - KILN_LAYOUT_OPERANDS * KILN_ACCESS_BYTES;
     table tables[KILN_LAYOUT_OPERANDS];
-    int64_t count = 0, bytes = 0, entries = 0;
+    int64_t count = 0, bytes = 0, entries = 1;
     for (const kiln__step *step = program->step; step < program->step + program->step_count; step++) {
         if (kiln__ops[step->op].work != WORK_SCATTER || step->op == OP_PUT) continue;
         const table t = measure_table(layout, step);

@@ -27,7 +27,8 @@ static number format_number(const kiln_array *weak, kiln_dtype t)
 {
     number n;
     const double value = kiln__scalar_value(weak);
-    if (kiln__dtypes[t].kind == KIND_MASK) return value != 0 ? (number){"true"} : (number){"false"};
+    if (kiln__dtypes[t].kind == KIND_MASK && value != 0) return (number){"true"};
+    if (kiln__dtypes[t].kind == KIND_MASK) return (number){"false"};
     if (isnan(value)) return (number){"nan"};
     snprintf(n.text, sizeof n.text, weak->dtype == KILN_I64 ? "%" PRId64 : "%" PRIu64, weak->private_[1]);
     for (int digits = 1; weak->dtype == KILN_F64 && digits <= 8; digits++) {
@@ -40,12 +41,11 @@ static number format_number(const kiln_array *weak, kiln_dtype t)
 
 static kiln_status read_numbers(kiln_stream *s, printer *p, int64_t count)
 {
+    int64_t at[KILN_MAX_AXES] = {0};
     for (int64_t i = 0; i < count; i++) {
         kiln_array element = p->a, weak;
-        for (int64_t k = p->a.ndim - 1, rest = i; k >= 0; rest /= p->shown[k--]) {
-            const int64_t at = rest % p->shown[k];
-            element = kiln_at(element, (int)k, at < EDGE ? at : at - p->shown[k]);
-        }
+        for (int k = 0; k < p->a.ndim; k++) element = kiln_at(element, 0, at[k] < EDGE ? at[k] : at[k] - p->shown[k]);
+        for (int k = p->a.ndim - 1; k >= 0 && ++at[k] == p->shown[k]; k--) at[k] = 0;
         KILN_TRY(kiln__read_element(s, &element, &weak));
         const number n = format_number(&weak, p->a.dtype);
         p->width = (int)max64(p->width, (int64_t)strlen(n.text));
@@ -90,7 +90,7 @@ static kiln_status format(kiln_stream *s, printer *p, char *text, size_t bytes)
     KILN_TRY(kiln__check_view("a", &p->a));
     int64_t count = 1;
     for (int k = 0; k < p->a.ndim; k++)
-        count *= p->shown[k] = min64(p->a.shape[k], kiln__element_count(&p->a) > MOST_IN_FULL ? 2 * EDGE : INT64_MAX);
+        count *= p->shown[k] = min64(p->a.shape[k], kiln__element_count(&p->a) > MOST_IN_FULL ? 2L * EDGE : INT64_MAX);
     if ((size_t)count > bytes / 2) return too_short(bytes, "at least ", 2 * count);
     KILN_TRY(read_numbers(s, p, count));
     write_axis(p, 0);

@@ -8,6 +8,7 @@
 
 void kiln__begin_source(kiln__text *out, const char *template, const kiln__program *program)
 {
+    const char *for_fusion = program->before ? "rows.cu" : program->is_fused ? "fused.cuh" : NULL;
     bool has_text = false, has_weak = false, has_target = false, draws = false;
     for (const kiln__program *phase = program; phase; phase = phase->before) {
         for (int i = 0; i < phase->step_count; i++) {
@@ -18,9 +19,7 @@ void kiln__begin_source(kiln__text *out, const char *template, const kiln__progr
         for (int i = 0; i < phase->layout.count; i++) has_weak |= phase->layout.operand[i].access == ACCESS_WEAK;
     }
     const char *const files[] = {template,
-                                 program->before     ? "rows.cu"
-                                 : program->is_fused ? "fused.cuh"
-                                                     : NULL,
+                                 for_fusion,
                                  has_weak ? "weak.cuh" : NULL,
                                  has_target ? "target.cuh" : NULL,
                                  draws ? "random.cuh" : NULL,
