@@ -1,4 +1,4 @@
-// All of kiln's inline PTX, each piece beside its portable twin, which older GPUs and the simulator get.
+// kiln's inline PTX, each piece beside its portable twin, which older GPUs and the simulator get.
 #pragma once
 
 namespace kiln {

@@ -10,17 +10,16 @@ using MapArgs = kiln__map_args;
 template <class Op, int WIDTH, int UNROLL, int RANK, class... Of>
 __device__ inline void transform(const Position<RANK> (&pos)[UNROLL], Holder<Of, UNROLL>... holder)
 {
-    constexpr bool GATHERS =
-        (Of::GATHERS || ...); // then the operation loads too, and all of those are in flight at once
+    constexpr bool AT_ONCE = (Of::AT_ONCE || ...);
     load_all(pos, holder...);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
-        if (GATHERS || pos[u].any())
+        if (AT_ONCE || pos[u].any())
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) Op::apply(holder.get(u, i)...);
-        if (!GATHERS) (holder.of.store(holder.held[u], pos[u]), ...);
+        if (!AT_ONCE) (holder.of.store(holder.held[u], pos[u]), ...);
     }
-    if constexpr (GATHERS)
+    if constexpr (AT_ONCE)
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) (holder.of.store(holder.held[u], pos[u]), ...);
 }

@@ -2,35 +2,38 @@
 // cuBLAS.
 //
 // A block takes a *tile* of C: some rows and columns of some matrices. It copies the two *factors* to shared memory, a
-// *stage* of their depth at a time. A thread keeps a few rows and columns of one matrix in its registers. Where that
-// leaves threads over, several *slices* of them share the depth; and where tiles are few, several blocks do.
-// Those draw tickets: the first are its *splits*, and the rest join their sums. They may wait, since all the splits are
-// running or done.
+// *stage* of their depth at a time. A *team* keeps a few rows and columns of one matrix in its registers. It is one
+// thread; or a warp, which multiplies 16-bit factors on the tensor cores. Where that leaves teams over, several
+// *slices* of them share the depth; and where tiles are few, several blocks do, as *splits*. The last of those to start
+// joins their sums, with any blocks that start after it. They may wait, since all the splits are running or done.
 #pragma once
 #include "layout.cuh"
 #include "sum_split.cuh"
+#include "tensor_cores.cuh"
 
 namespace kiln {
 
 using MatmulArgs = kiln__matmul_args;
 
-// A thread takes STEP of a stage's DEPTH at a time. STAGES are on their way at once.
-template <int MATRICES_, int DEPTH_, int STEP_, int SLICES_, int STAGES_, int BLOCK_> struct Tiling {
+// A TEAM of threads takes STEP of a stage's DEPTH at a time. STAGES are on their way at once.
+template <int MATRICES_, int DEPTH_, int STEP_, int SLICES_, int STAGES_, int TEAM_, int BLOCK_> struct Tiling {
     static constexpr int MATRICES = MATRICES_, DEPTH = DEPTH_, STEP = STEP_, SLICES = SLICES_, STAGES = STAGES_,
-                         BLOCK = BLOCK_;
+                         TEAM = TEAM_, BLOCK = BLOCK_;
 };
 
-// A factor has LINES in a tile, along the views' AXIS: those of A are its rows, and those of B its columns. A thread
+// A factor has LINES in a tile, along the views' AXIS: those of A are its rows, and those of B its columns. A team
 // has EACH of them. A stage keeps the order of memory, which is ALONG_DEPTH or not. It comes in CHUNKs of elements, and
 // threads read it in VECTORs.
 template <class T, int AXIS, int LINES_, int EACH_, bool ALONG_DEPTH, int CHUNK, int VECTOR, int PITCH,
           int MATRIX_PITCH, class Tiles>
 struct Factor {
     using Sum = Wide<T>;
-    static constexpr int LINES = LINES_, EACH = EACH_, THREADS = LINES / EACH, RUN = ALONG_DEPTH ? 1 : VECTOR;
+    static constexpr bool IS_BFLOAT = same<T, bf16>;
+    static constexpr int LINES = LINES_, EACH = EACH_, TEAMS = LINES / EACH,
+                         RUN = ALONG_DEPTH && Tiles::TEAM == 1 ? 1 : VECTOR;
     static constexpr int BYTES = (Tiles::MATRICES * MATRIX_PITCH * sizeof(T) + 15) / 16 * 16;
 
-    __device__ static int line(int thread, int k) { return (k / RUN * THREADS + thread) * RUN + k % RUN; }
+    __device__ static int line(int team, int k) { return (k / RUN * TEAMS + team) * RUN + k % RUN; }
 
     // The block calls visit(place in the stage, address, elements that exist) for every APART-th chunk of the stage
     // that begins at `start` of the depth.
@@ -81,18 +84,34 @@ struct Factor {
                                                             });
     }
 
-    // One step of a thread's lines.
+    __device__ static const T *in_stage(const char *stage, int matrix, int line, int step)
+    {
+        return (const T *)stage + matrix * MATRIX_PITCH + (ALONG_DEPTH ? line * PITCH + step : step * PITCH + line);
+    }
+
+    // One step of a warp's lines.
+    struct Fragments {
+        Fragment<ALONG_DEPTH, PITCH> of[(EACH + 7) / 8];
+
+        __device__ Fragments(const char *stage, int matrix, int team, int start)
+        {
+#pragma unroll
+            for (int k = 0; k < EACH; k += 8)
+                of[k / 8].load((const u16 *)in_stage(stage, matrix, line(team, k), start));
+        }
+    };
+
+    // One step of a thread's.
     struct Held {
         Pack<T, VECTOR> pack[EACH * Tiles::STEP / VECTOR];
 
-        __device__ Held(const char *stage, int matrix, int thread, int start)
+        __device__ Held(const char *stage, int matrix, int team, int start)
         {
-            const T *from = (const T *)stage + matrix * MATRIX_PITCH;
 #pragma unroll
             for (int i = 0; i < EACH * Tiles::STEP; i += VECTOR)
-                pack[i / VECTOR] = Pack<T, VECTOR>::load(
-                    ALONG_DEPTH ? from + line(thread, i / Tiles::STEP) * PITCH + start + i % Tiles::STEP
-                                : from + (start + i / EACH) * PITCH + line(thread, i % EACH));
+                pack[i / VECTOR] =
+                    Pack<T, VECTOR>::load(in_stage(stage, matrix, line(team, ALONG_DEPTH ? i / Tiles::STEP : i % EACH),
+                                                   start + (ALONG_DEPTH ? i % Tiles::STEP : i / EACH)));
         }
 
         __device__ Sum operator()(int k, int step) const
@@ -107,32 +126,50 @@ struct Factor {
 template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
     using Sum = typename A::Sum;
     using Part = Several<Sum, 4>;
-    static constexpr int SLICES = Tiles::SLICES, THREADS = A::THREADS * B::THREADS, BLOCK = Tiles::BLOCK;
+    static constexpr int SLICES = Tiles::SLICES, TEAM = Tiles::TEAM, TEAMS = A::TEAMS * B::TEAMS, BLOCK = Tiles::BLOCK;
+    static constexpr int ROWS = TEAM > 1 ? A::EACH / 8 : A::EACH, COLUMNS = TEAM > 1 ? B::EACH / 4 : B::EACH;
     static constexpr int ELEMENTS = Tiles::MATRICES * A::LINES * B::LINES, PARTS = (ELEMENTS + 3) / 4;
     static constexpr int B_START = SQUARES ? 0 : A::BYTES, STAGE_BYTES = B_START + B::BYTES;
 
-    const int column = threadIdx.x % B::THREADS, row = threadIdx.x / B::THREADS % A::THREADS,
-              slice = threadIdx.x / THREADS % SLICES, matrix = threadIdx.x / THREADS / SLICES;
-    Sum sum[A::EACH][B::EACH] = {};
+    const u32 team = threadIdx.x / TEAM;
+    const int column = team % B::TEAMS, row = team / B::TEAMS % A::TEAMS, slice = team / TEAMS % SLICES,
+              matrix = team / TEAMS / SLICES;
+    Sum sum[ROWS][COLUMNS] = {};
 
-    __device__ bool has_sums() const { return THREADS * SLICES * Tiles::MATRICES == BLOCK || matrix < Tiles::MATRICES; }
-
-    __device__ void multiply(const char *stage)
+    __device__ bool has_sums() const
     {
-        constexpr int HOP = SLICES * Tiles::STEP, UNROLL = A::EACH * B::EACH * Tiles::STEP > 64 ? 1 : 4;
-#pragma unroll UNROLL
-        for (int first = 0; first < Tiles::DEPTH; first += HOP) {
-            const int start = first + slice * Tiles::STEP;
-            if (Tiles::DEPTH % HOP && start >= Tiles::DEPTH) break;
+        return TEAM * TEAMS * SLICES * Tiles::MATRICES == BLOCK || matrix < Tiles::MATRICES;
+    }
+
+    __device__ void multiply_step(const char *stage, int start)
+    {
+        if constexpr (TEAM > 1) {
+            const typename A::Fragments a(stage, matrix, row, start);
+            const typename B::Fragments b(stage + B_START, matrix, column, start);
+#pragma unroll
+            for (int k = 0; k < ROWS * COLUMNS; k += 2)
+                add_products<A::IS_BFLOAT>(&sum[k / COLUMNS][k % COLUMNS], a.of[k / COLUMNS], b.of[k % COLUMNS / 2]);
+        } else {
             const typename A::Held a(stage, matrix, row, start);
             const typename B::Held b(stage + B_START, matrix, column, start);
 #pragma unroll
             for (int step = 0; step < Tiles::STEP; step++)
 #pragma unroll
-                for (int k = 0; k < A::EACH * B::EACH; k++) {
-                    Sum &mine = sum[k / B::EACH][k % B::EACH];
-                    mine = fma(a(k / B::EACH, step), b(k % B::EACH, step), mine);
+                for (int k = 0; k < ROWS * COLUMNS; k++) {
+                    Sum &mine = sum[k / COLUMNS][k % COLUMNS];
+                    mine = fma(a(k / COLUMNS, step), b(k % COLUMNS, step), mine);
                 }
+        }
+    }
+
+    __device__ void multiply(const char *stage)
+    {
+        constexpr int HOP = SLICES * Tiles::STEP, UNROLL = ROWS * COLUMNS * Tiles::STEP > 64 ? 1 : 4;
+#pragma unroll UNROLL
+        for (int first = 0; first < Tiles::DEPTH; first += HOP) {
+            const int start = first + slice * Tiles::STEP;
+            if (Tiles::DEPTH % HOP && start >= Tiles::DEPTH) break;
+            multiply_step(stage, start);
         }
     }
 
@@ -154,9 +191,12 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
     __device__ void share_sums() const
     {
 #pragma unroll
-        for (int k = 0; k < A::EACH * B::EACH && has_sums(); k++)
-            cell(slice, (matrix * A::LINES + A::line(row, k / B::EACH)) * B::LINES + B::line(column, k % B::EACH)) =
-                sum[k / B::EACH][k % B::EACH];
+        for (int k = 0; k < ROWS * COLUMNS && has_sums(); k++) {
+            const int i = k / COLUMNS, j = k % COLUMNS, lane = threadIdx.x % TEAM;
+            const int y = TEAM > 1 ? A::line(row, 8 * i) + lane / 4 : A::line(row, i),
+                      x = TEAM > 1 ? B::line(column, j / 2 * 8) + lane % 4 * 2 + j % 2 : B::line(column, j);
+            cell(slice, (matrix * A::LINES + y) * B::LINES + x) = sum[i][j];
+        }
         __syncthreads();
     }
 
@@ -167,22 +207,24 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
                            Part{total(4 * part), total(4 * part + 1), total(4 * part + 2), total(4 * part + 3)});
     }
 
-    // Calls store(element, sum) for this block's share of the tile.
-    template <class Store> __device__ static void join_splits(const MatmulArgs &args, i64 tile, int joiner, Store store)
+    // Calls store(element, CHUNK sums) for this block's share of the tile.
+    template <int CHUNK, class Store>
+    __device__ static void join_splits(const MatmulArgs &args, i64 tile, int joiner, Store store)
     {
         constexpr int BATCH = 16 / sizeof(Sum);
-        SumSplit team = {};
-        team.lane_bits = args.share_bits, team.depth_bits = __ffs(BLOCK) - 1 - args.share_bits;
-        const int part = (joiner << args.share_bits) + team.slot_in_block(), members = 1 << team.depth_bits;
+        SumSplit joint = {};
+        joint.lane_bits = args.share_bits, joint.depth_bits = __ffs(BLOCK) - 1 - args.share_bits;
+        const int part = (joiner << args.share_bits) + joint.slot_in_block(), members = 1 << joint.depth_bits;
         Part all = {};
 #pragma unroll 1
-        for (int split = team.member(); split < args.splits && part < PARTS; split += BATCH * members)
+        for (int split = joint.member(); split < args.splits && part < PARTS; split += BATCH * members)
             SumSplit::receive<Summing<Sum>, BATCH>(all, args.partials + (tile * args.splits + split) * PARTS + part,
-                                                   members * PARTS, ((args.splits - split - 1) >> team.depth_bits) + 1);
-        team.join_members<Summing<Sum>>(all);
+                                                   members * PARTS,
+                                                   ((args.splits - split - 1) >> joint.depth_bits) + 1);
+        joint.join_members<Summing<Sum>>(all);
 #pragma unroll
-        for (int i = 0; i < 4; i++)
-            if (team.member() == 0) store(4 * part + i, all.of[i]);
+        for (int i = 0; i < 4; i += CHUNK)
+            if (joint.member() == 0) store(4 * part + i, all.of + i);
     }
 
     // Adds up the stages from `start` of the depth on, `hop` apart, and shares the sums.
@@ -210,17 +252,29 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
     }
 };
 
-__device__ inline int draw_place(u32 *ticket)
+__device__ inline u32 of_first_thread(u32 value)
 {
-    __shared__ int place;
-    if (threadIdx.x == 0) place = atomicInc(ticket, gridDim.y - 1);
+    __shared__ u32 shared;
+    if (threadIdx.x == 0) shared = value;
     __syncthreads();
-    return place;
+    return shared;
 }
 
-// The views' axes are C's columns, its rows, and the batch. In a fused product, c gives each sum's position, and
-// `finish` takes both.
-template <class A, class B, class C, class Tiles, bool SQUARES, bool SPLITS, int RANK, class Finish = Unfused>
+template <int CHUNK, class C, class Sum>
+__device__ inline void store_scaled(const MatmulArgs &args, C *to, const Sum *sum)
+{
+    const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
+    const auto old = Pack<C, CHUNK>::load_if(beta != 0, to);
+    Sum result[CHUNK];
+#pragma unroll
+    for (int i = 0; i < CHUNK; i++) result[i] = fma(alpha, sum[i], beta == 0 ? 0 : beta * widen(old[i]));
+    Pack<C, CHUNK>::narrowed(result).store(to);
+}
+
+// The views' axes are C's columns, its rows, and the batch. C is stored in CHUNKs. In a fused product, c gives each
+// sum's position, and `finish` takes both.
+template <class A, class B, class C, int CHUNK, class Tiles, bool SQUARES, bool SPLITS, int RANK,
+          class Finish = Unfused>
 __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, const View<RANK> &a, const View<RANK> &b,
                               const View<RANK> &c, const Finish &finish = {})
 {
@@ -228,46 +282,48 @@ __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, c
     using Sum = typename Work::Sum;
     let_next_kernel_start();
     const i64 hop = (SPLITS ? args.splits : 1) * Tiles::DEPTH;
+    const int tile = blockIdx.x;
+    i64 corner[RANK] = {};
+    tiles.locate(tile, corner);
+    corner[0] *= B::LINES, corner[1] *= A::LINES, corner[2] *= Tiles::MATRICES;
 #pragma unroll 1
-    for (i64 tile = blockIdx.x; tile < tiles.count; tile += gridDim.x) {
-        i64 corner[RANK] = {};
-        tiles.locate(tile, corner);
-        corner[0] *= B::LINES, corner[1] *= A::LINES, corner[2] *= Tiles::MATRICES;
-#pragma unroll 1
-        for (int k = 0; k < Tiles::STAGES && tile < args.early_tiles && blockIdx.y < args.splits; k++) {
-            A::prefetch(args, a, corner, blockIdx.y * Tiles::DEPTH + k * hop);
-            if (!SQUARES) B::prefetch(args, b, corner, blockIdx.y * Tiles::DEPTH + k * hop);
-        }
-        wait_for_previous_kernel();
-        const int place = SPLITS ? draw_place(args.tickets + tile) : 0;
-        if (!SPLITS || place < args.splits) Work().run(args, a, b, corner, place * Tiles::DEPTH, hop);
+    for (int k = 0; k < Tiles::STAGES && tile < args.early_tiles && blockIdx.y < args.splits; k++) {
+        A::prefetch(args, a, corner, blockIdx.y * Tiles::DEPTH + k * hop);
+        if (!SQUARES) B::prefetch(args, b, corner, blockIdx.y * Tiles::DEPTH + k * hop);
+    }
+    wait_for_previous_kernel();
+    const u32 ticket = SPLITS && threadIdx.x == 0 ? atomicInc(args.tickets + tile, gridDim.y - 1) : 0;
+    const int place = !SPLITS ? 0 : gridDim.y > args.splits ? of_first_thread(ticket) : blockIdx.y;
+    if (!SPLITS || place < args.splits) Work().run(args, a, b, corner, place * Tiles::DEPTH, hop);
 
-        const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES),
-                  rows = min(args.extent[1] - corner[1], (i64)A::LINES),
-                  matrices = min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
-        const i64 first = c.offset(corner);
-        const auto store = [&](u32 element, Sum sum) {
-            const u32 x = element % B::LINES, y = element / B::LINES % A::LINES, z = element / B::LINES / A::LINES;
-            const i64 offset = first + x * c.stride[0] + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0);
-            if (x >= columns || y >= rows || z >= matrices) return;
-            if constexpr (same<Finish, Unfused>) {
-                const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
-                ((C *)c.data)[offset] = narrow<C>(fma(alpha, sum, beta == 0 ? 0 : beta * widen(((C *)c.data)[offset])));
-            } else {
-                finish(sum, offset);
-            }
-        };
-        if constexpr (!SPLITS) { // neighbouring threads take neighbours in C
+    const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES),
+              rows = min(args.extent[1] - corner[1], (i64)A::LINES),
+              matrices = min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
+    const i64 first = c.offset(corner);
+    const auto store = [&](u32 element, const Sum *sum) {
+        const u32 x = element % B::LINES, y = element / B::LINES % A::LINES, z = element / B::LINES / A::LINES;
+        const i64 offset =
+            first + x * (CHUNK > 1 ? 1 : c.stride[0]) + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0);
+        if (x >= columns || y >= rows || z >= matrices) return;
+        if constexpr (same<Finish, Unfused>)
+            store_scaled<CHUNK>(args, (C *)c.data + offset, sum);
+        else
+            finish(*sum, offset);
+    };
+    if constexpr (!SPLITS) { // neighbouring threads take neighbours in C
 #pragma unroll 4
-            for (u32 k = 0; k < Work::ELEMENTS; k += Tiles::BLOCK)
-                if (Work::ELEMENTS % Tiles::BLOCK == 0 || k + threadIdx.x < Work::ELEMENTS)
-                    store(k + threadIdx.x, Work::total(k + threadIdx.x));
-        } else if (place < args.splits) {
-            Work::send_sums(args, tile, place);
-        } else {
-            Work::join_splits(args, tile, place - args.splits, store);
+        for (u32 k = 0; k < Work::ELEMENTS; k += CHUNK * Tiles::BLOCK) {
+            const u32 element = k + threadIdx.x % Tiles::BLOCK * CHUNK;
+            if (Work::ELEMENTS % (CHUNK * Tiles::BLOCK) && element >= Work::ELEMENTS) break;
+            Sum sum[CHUNK];
+#pragma unroll
+            for (int i = 0; i < CHUNK; i++) sum[i] = Work::total(element + i);
+            store(element, sum);
         }
-        if (tile + gridDim.x < tiles.count) __syncthreads();
+    } else {
+        if (place < args.splits) Work::send_sums(args, tile, place);
+        if (__syncthreads_or(ticket >= args.splits - 1))
+            Work::template join_splits<CHUNK>(args, tile, max(place - args.splits + 1, 0), store);
     }
 }
 

@@ -10,8 +10,10 @@ struct Word {
     u32 bits;
 };
 
+// AT_ONCE says that the operation is slow and harmless, so that a thread does it for all of its packs together, whether
+// they exist or not.
 template <int RANK> struct Operand : View<RANK> {
-    static constexpr bool SHIFTS = false, TILES = false, GATHERS = false, IN_EVERY_ROW = false;
+    static constexpr bool SHIFTS = false, TILES = false, AT_ONCE = false, IN_EVERY_ROW = false;
     __device__ void prefetch(const Position<RANK> &) const {}
     __device__ void stage(const Position<RANK> &, i64, i64) const {}
     template <class Held> __device__ void store(const Held &, const Position<RANK> &) const {}
@@ -218,7 +220,7 @@ template <class T> struct Line {
 };
 
 template <class T, int RANK> struct LineInput : Operand<RANK> {
-    static constexpr bool GATHERS = true;
+    static constexpr bool AT_ONCE = true;
     using Value = Line<T>;
     struct Held {
         i64 start;

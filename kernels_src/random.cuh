@@ -6,7 +6,8 @@
 namespace kiln {
 
 // Its packs start on multiples of WIDTH, in a way that the compiler can see.
-template <int WIDTH, int RANK> struct IndexPacks : Operand<RANK> {
+template <int WIDTH, bool IS_FUSED, int RANK> struct IndexPacks : Operand<RANK> {
+    static constexpr bool AT_ONCE = !IS_FUSED;
     using Value = i64;
     using Held = i64;
 
@@ -27,9 +28,9 @@ struct Philox {
         u32 a = (u32)block, b = (u32)(block >> 32), c = (u32)draw, d = (u32)(draw >> 32);
 #pragma unroll
         for (u32 round = 0; round < 10; round++) {
-            const u64 of_a = (u64)a * 0xD2511F53u, of_c = (u64)c * 0xCD9E8D57u;
-            a = (u32)(of_c >> 32) ^ b ^ ((u32)seed + round * 0x9E3779B9u), b = (u32)of_c;
-            c = (u32)(of_a >> 32) ^ d ^ ((u32)(seed >> 32) + round * 0xBB67AE85u), d = (u32)of_a;
+            const u32 high_a = __umulhi(a, 0xD2511F53u), low_a = a * 0xD2511F53u;
+            a = __umulhi(c, 0xCD9E8D57u) ^ b ^ ((u32)seed + round * 0x9E3779B9u), b = c * 0xCD9E8D57u;
+            c = high_a ^ d ^ ((u32)(seed >> 32) + round * 0xBB67AE85u), d = low_a;
         }
         low = (u64)b << 32 | a, high = (u64)d << 32 | c;
     }
@@ -69,11 +70,13 @@ template <class T> struct Normal {
         constexpr F UNIT = (F)(sizeof(F) == 4 ? 0x1p-32 : 0x1p-64), PI = (F)3.14159265358979323846;
         const F first = (F)random_integer<sizeof(F)>(seed, (u64)draw, position & ~1ll);
         const F second = (F)random_integer<sizeof(F)>(seed, (u64)draw, position | 1);
-        const F radius = sqrt(-2 * log(fma(first, UNIT, UNIT / 2))), angle = fma(second, 2 * PI * UNIT, -PI);
-        if constexpr (sizeof(F) == 4)
-            return radius * (position & 1 ? __sinf(angle) : __cosf(angle)); // within 2^-21 between -pi and pi
-        else
-            return radius * (position & 1 ? sin(angle) : cos(angle));
+        const F uniform = fma(first, UNIT, UNIT / 2), angle = fma(second, 2 * PI * UNIT, -PI);
+        if constexpr (sizeof(F) == 4) { // each fast function is within 2^-21 here, which is near the steps of its input
+            const F square = fmaxf(-2 * __logf(uniform), UNIT);
+            return square * rsqrtf(square) * (position & 1 ? __sinf(angle) : __cosf(angle));
+        } else {
+            return sqrt(-2 * log(uniform)) * (position & 1 ? sin(angle) : cos(angle));
+        }
     }
 };
 

@@ -232,6 +232,7 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
                 const i64 index = first + r * split.slots + split.slot();
                 exists[r] = index < end;
                 start[r] = start_of(min(index, end - 1));
+                wait_for_previous_kernel(); // in here, so that the parameters are read by then (bench: cg-step)
                 of_rows.load(row[r], start[r]);
             }
             load<false, !LOOPS>(split.member(), holder...);
@@ -310,13 +311,13 @@ __device__ inline void rows(const kiln__rows_args &args, const Axes<REDUCED> &re
     RowWalk<Row, Split, WIDTH, PACKS, ROWS, LOOPS, REDUCED, KEPT> walk = {{args}, reduced, kept};
     let_next_kernel_start();
     if ((int)blockIdx.x < args.early_blocks) walk.prefetch(blockIdx.x * args.apart + walk.split.slot(), operand...);
-    wait_for_previous_kernel();
     if constexpr (same<Columns, NoColumns>) {
         NoColumns none;
         walk.run(blockIdx.x, of_rows, none, Holder<Of, ROWS * PACKS>{operand}...);
     } else {
         using V = decltype(walk.row->value(Round<Row::ROUNDS>(), *(typename Of::Value *)nullptr...));
         ColumnSums<decltype(Row::reducer(Round<Row::ROUNDS>(), V())), WIDTH, PACKS> sums;
+        wait_for_previous_kernel();
         const int ticket = sums.draw_ticket(walk.split);
         if (ticket >= args.workers)
             return sums.template gather<REDUCED + KEPT>(walk.split, ticket - args.workers, reduced, of_columns);

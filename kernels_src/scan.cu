@@ -129,11 +129,11 @@ template <class R, int LANES, int RESULTS, int BLOCK> struct TileScan {
                                      bool goes_on)
     {
         __shared__ Part of_start[LANES];
-        const int place = tile % GROUP, mine = threadIdx.x / LANES;
+        const int place = (u32)tile % GROUP, mine = threadIdx.x / LANES;
         const bool publishes = mine == GROUP - 1, is_first_group = tile - args.first_tile < GROUP;
         const auto cell = [&](int later, int slot) {
-            const u32 group = (u32)(tile / GROUP + later) % (args.groups + 1);
-            return args.marked + 1 + (group * (GROUP + 1) + slot) * CELLS + lane();
+            const u32 group = args.first_group + (u32)(tile - args.first_tile) / GROUP + later;
+            return args.marked + 1 + (min(group, group - args.groups - 1) * (GROUP + 1) + slot) * CELLS + lane();
         };
         if (publishes && place < GROUP - 1) Marked<LANES, Part>::send(cell(0, place), mark, total);
 
@@ -205,13 +205,36 @@ template <class Op, class R, bool COLUMNS, int LANES, int WIDTH, int UNROLL, int
         return pos;
     }
 
+    // A warp's steps are *plain* if all are whole and in one line. Each is then a fixed way from a thread's first,
+    // which spares most of the work of finding them (bench: scan-large).
+    template <int MARGIN> __device__ bool are_plain(i64 tile, const Position<RANK> &first) const
+    {
+        const int start = Tile::warp() * WARP_STEPS;
+        const bool ends_whole = COLUMNS || plain_place(first, UNROLL - 1).at[0] <= axes.length - WIDTH - MARGIN;
+        return __all_sync(full_warp, first.whole && ends_whole) && start + WARP_STEPS <= args.span &&
+               reach(tile, start) + WARP_STEPS <= (i64)axes.axis[0].size;
+    }
+
+    __device__ static Position<RANK> plain_place(Position<RANK> pos, int u)
+    {
+        pos.at[COLUMNS] += u * MEMBERS * EACH;
+        pos.first = 0, pos.end = WIDTH, pos.whole = true;
+        return pos;
+    }
+
+    template <bool PLAIN, int MARGIN>
+    __device__ Position<RANK> place(i64 tile, const Position<RANK> &first, int u) const
+    {
+        return PLAIN ? plain_place(first, u) : u == 0 ? first : place<MARGIN>(tile, u);
+    }
+
     // Makes each item the sum from the start of its line or of its warp's steps, and returns that of the warp's last.
-    __device__ Part scan_in_warp(i64 tile, Part (&item)[UNROLL][EACH]) const
+    template <bool PLAIN> __device__ Part scan_in_warp(i64 tile, Part (&item)[UNROLL][EACH]) const
     {
         Part carry = Tile::identity();
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
-            const int near = (int)min(reach(tile, Tile::warp() * WARP_STEPS + in_warp(u)), 32ll);
+            const int near = PLAIN ? 32 : (int)min(reach(tile, Tile::warp() * WARP_STEPS + in_warp(u)), 32ll);
 #pragma unroll
             for (int k = 1; k < EACH; k++) item[u][k] = Tile::combine(item[u][k - 1], item[u][k]);
             Part &last = item[u][EACH - 1];
@@ -241,45 +264,72 @@ template <class Op, class R, bool COLUMNS, int LANES, int WIDTH, int UNROLL, int
         return behind > start ? Tile::combine(before, in_tile) : in_tile;
     }
 
-    template <class... Of> __device__ void run(Holder<Of, UNROLL>... holder) const
+    template <int MARGIN, class... Of> __device__ void prefetch(i64 tile, const Of &...operand) const
     {
-        constexpr int MARGIN = (Of::SHIFTS || ...) * WIDTH;
-        const auto prefetch = [&](i64 tile) {
-#pragma unroll 1
-            for (int u = 0; u < UNROLL; u++) (holder.of.prefetch(place<MARGIN>(tile, u)), ...);
-        };
-        let_next_kernel_start();
-        if ((int)blockIdx.x < args.early_blocks) prefetch(args.first_tile + blockIdx.x);
-        wait_for_previous_kernel();
-        if (args.ahead) prefetch(args.first_tile + blockIdx.x + args.ahead);
-        const u64 ticket = args.marked ? draw_ticket(args.marked) : blockIdx.x;
-        const i64 tile = args.first_tile + (u32)ticket;
+        const Position<RANK> first = place<MARGIN>(tile, 0);
+        (operand.prefetch(first), ...);
+        if (!are_plain<MARGIN>(tile, first)) return;
+#pragma unroll
+        for (int u = 1; u < UNROLL; u++) (operand.prefetch(plain_place(first, u)), ...);
+    }
 
+    template <bool PLAIN, int MARGIN, class... Of>
+    __device__ Part begin(i64 tile, const Position<RANK> &first, Part (&item)[UNROLL][EACH],
+                          Holder<Of, UNROLL> &...holder) const
+    {
         Position<RANK> pos[UNROLL];
 #pragma unroll
-        for (int u = 0; u < UNROLL; u++) pos[u] = place<MARGIN>(tile, u);
+        for (int u = 0; u < UNROLL; u++) pos[u] = place<PLAIN, MARGIN>(tile, first, u);
         load_all(pos, holder...);
-        Part item[UNROLL][EACH];
 #pragma unroll
         for (int u = 0; u < UNROLL; u++)
 #pragma unroll
             for (int i = 0; i < WIDTH; i++)
                 item[u][i % EACH].of[i / EACH] =
                     i >= pos[u].first && i < pos[u].end ? R::lift(Op::value(holder.get(u, i)...)) : R::identity();
+        return scan_in_warp<PLAIN>(tile, item);
+    }
 
-        int joined;
-        const Part before = before_warp(tile, (u32)(ticket >> 32) + 1, scan_in_warp(tile, item), &joined);
+    template <bool PLAIN, int MARGIN, class... Of>
+    __device__ void end(i64 tile, const Part (&item)[UNROLL][EACH], const Part &before, int joined,
+                        Holder<Of, UNROLL> &...holder) const
+    {
+        tile = opaque(tile); // to find the places again is cheaper than the registers to keep them in
+        const Position<RANK> first = place<MARGIN>(tile, 0);
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
-            if (RANK > 1) pos[u] = place<MARGIN>(opaque(tile), u); // cheaper than the registers to keep it in
-            if (!pos[u].any()) continue;
-            const Part start = in_warp(u) < joined ? before : Tile::identity();
+            const Position<RANK> pos = place<PLAIN, MARGIN>(tile, first, u);
+            if (!pos.any()) continue;
+            const Part start = (PLAIN ? 0 : in_warp(u)) < joined ? before : Tile::identity();
 #pragma unroll
             for (int i = 0; i < WIDTH; i++)
                 Op::apply(R::finish(R::combine(start.of[i / EACH], item[u][i % EACH].of[i / EACH]), 0),
                           holder.get(u, i)...);
-            (holder.of.store(holder.held[u], pos[u]), ...);
+            (holder.of.store(holder.held[u], pos), ...);
         }
+    }
+
+    template <class... Of> __device__ void run(Holder<Of, UNROLL>... holder) const
+    {
+        constexpr int MARGIN = (Of::SHIFTS || ...) * WIDTH;
+        let_next_kernel_start();
+        if ((int)blockIdx.x < args.early_blocks) prefetch<MARGIN>(args.first_tile + blockIdx.x, holder.of...);
+        wait_for_previous_kernel();
+        if (args.ahead) prefetch<MARGIN>(args.first_tile + blockIdx.x + args.ahead, holder.of...);
+        const u64 ticket = args.marked ? draw_ticket(args.marked) : blockIdx.x;
+        const i64 tile = args.first_tile + (u32)ticket;
+
+        const Position<RANK> first = place<MARGIN>(tile, 0);
+        const bool is_plain = are_plain<MARGIN>(tile, first);
+        Part item[UNROLL][EACH];
+        const Part of_warp = is_plain ? begin<true, MARGIN>(tile, first, item, holder...)
+                                      : begin<false, MARGIN>(tile, first, item, holder...);
+        int joined;
+        const Part before = before_warp(opaque(tile), (u32)(ticket >> 32) + 1, of_warp, &joined);
+        if (is_plain)
+            end<true, MARGIN>(tile, item, before, joined, holder...);
+        else
+            end<false, MARGIN>(tile, item, before, joined, holder...);
     }
 };
 

@@ -75,6 +75,9 @@ static const struct {
     {"five rows of f32, and bf16 weights", "NTN", 1, 5, 1032, 1700, KILN_F32, KILN_BF16, "f32d4_bf16d8"},
     {"two long thin ones", "TNN", 1, 6, 90001, 3, KILN_F32, KILN_F32, "_split"},
     {"a long sum of many", "NTN", 2, 40, 5000, 36, KILN_BF16, KILN_BF16, "_split"},
+    {"eight rows of halves", "NTN", 1, 8, 1040, 600, KILN_BF16, KILN_BF16, "_8x16x16_"},
+    {"three columns of halves", "TNT", 1, 1000, 530, 3, KILN_F16, KILN_F16, "x16_"},
+    {"a batch of wide halves", "TTN", 400, 40, 24, 56, KILN_F16, KILN_F16, "_24x32x16_"},
     {"points", "NNN", 1, 100001, 3, 3, KILN_F32, KILN_F32, "x3x3_4x3x1"},
     {"one column", "NNN", 1, 300, 200, 1, KILN_F32, KILN_F32, "gemv_"},
     {"one row", "NNN", 1, 1, 200, 300, KILN_F32, KILN_F32, "gemv_"},
@@ -95,11 +98,13 @@ END_TEST
 START_TEST(any_views_are_multiplied)
 {
     seed_random((uint64_t)_i + 1);
-    const kiln_dtype t = _i % 4 == 3 ? KILN_F64 : KILN_F32;
+    static const kiln_dtype types[][2] = {
+        {KILN_F32, KILN_F32}, {KILN_F32, KILN_F32}, {KILN_F16, KILN_F32}, {KILN_F64, KILN_F64}, {KILN_BF16, KILN_BF16}};
+    const kiln_dtype t = types[_i % 5][1];
     const int64_t outer = 1 + random_below(3), batch = 1 + random_below(_i % 2 ? 300 : 4), most = _i % 2 ? 20 : 150;
     const int64_t rows = 1 + random_below(most), depth = 1 + random_below(2 * most), cols = 1 + random_below(most);
     new_arena();
-    const kiln_array a = new_scattered(_i % 4 == 2 ? KILN_F16 : t, KILN_SHAPE(outer, batch, rows, depth), false);
+    const kiln_array a = new_scattered(types[_i % 5][0], KILN_SHAPE(outer, batch, rows, depth), false);
     const kiln_array b = new_scattered(t, KILN_SHAPE(_i % 3 ? batch : 1, depth, cols), false);
     check_matmul(new_scattered(t, KILN_SHAPE(outer, batch, rows, cols), true), a, b, 1, "scattered");
 }
@@ -269,7 +274,7 @@ void add_tests(TCase *tests)
 {
     ADD_ROWS(cublas_runs_in_a_graph_and_keeps_all_of_f32, orders);
     ADD_ROWS(each_kind_of_product_is_right, shapes);
-    ADD_TIMES(any_views_are_multiplied, on_gpu ? 32 : 8);
+    ADD_TIMES(any_views_are_multiplied, on_gpu ? 30 : 10);
     ADD(a_matrix_times_its_transpose_is_read_once);
     ADD(vectors_that_share_a_matrix_are_a_matrix_product);
     ADD(a_bias_and_an_activation_are_its_epilogue);

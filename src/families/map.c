@@ -114,8 +114,10 @@ static void plan_runs(kiln__plan *plan, kiln__plan_settings settings)
         packing = kiln__choose_general_access(layout);
     else if (!(kiln__ops[plan->program.step->op].traits & TAKES_WORDS) || !kiln__choose_words(layout, 0, &packing))
         packing = kiln__choose_access(layout, 0, widest(plan), layout->rank);
-    /* A gather waits twice: for its index, and then for its element. */
-    const int in_flight = gathers(&plan->program) ? 2 * kiln__bytes_in_flight(&planner->device) : USUAL_BYTES;
+    /* A gather waits twice: for its index, and then for its element. Random packs share their keys. */
+    const bool is_random = layout->operand[layout->count - 1].access == ACCESS_INDEX_PACKS;
+    const int in_flight =
+        gathers(&plan->program) || is_random ? 2 * kiln__bytes_in_flight(&planner->device) : USUAL_BYTES;
     const int64_t wanted = settings.unroll
                                ? settings.unroll
                                : min64(MOST_UNROLL, floor_pow2(in_flight / kiln__pack_bytes(layout, packing.width)));

@@ -19,7 +19,7 @@ static void write_name(kiln__text *name, const kiln__plan *plan)
 {
     const kiln__matmul_variant *v = &plan->variant.matmul;
     if (plan->program.is_fused) kiln__name_work(name, &plan->program), kiln__text_format(name, "_");
-    kiln__text_format(name, "matmul_%s", type_of(plan, 0));
+    kiln__text_format(name, "matmul_%sw%d", type_of(plan, 0), v->chunk[2]);
     for (int k = 1; k >= 0; k--)
         kiln__text_format(name, "_%s%s%d", type_of(plan, 1 + k), v->along_depth[k] ? "d" : "w", v->chunk[k]);
     kiln__text_format(name, "_%dx%dx%dx%d_%dx%dx%d_s%dr%db%d%s%s", v->tile[2], v->tile[1], v->tile[0], v->depth,
@@ -42,7 +42,7 @@ static void write_factor(kiln__text *out, const kiln__plan *plan, int axis)
 static int resident_threads(const kiln__plan *plan)
 {
     const kiln__matmul_variant *v = &plan->variant.matmul;
-    const int sums = v->each[0] * v->each[1] * (plan->args.matmul.operand[1].dtype == KILN_F64 ? 2 : 1);
+    const int sums = v->each[0] * v->each[1] / v->team * (plan->args.matmul.operand[1].dtype == KILN_F64 ? 2 : 1);
     return sums > 32 ? 256 : sums > 16 || v->stages > 1 ? 512 : 1024;
 }
 
@@ -52,8 +52,8 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     const int rank = plan->variant.rank;
     kiln__begin_source(out, "matmul.cu", &plan->program);
     kiln__write_product_epilogue(out, plan);
-    kiln__text_format(out, "using Tiles = Tiling<%d, %d, %d, %d, %d, %d>;\n", v->tile[2], v->depth, v->step, v->slices,
-                      v->stages, plan->block);
+    kiln__text_format(out, "using Tiles = Tiling<%d, %d, %d, %d, %d, %d, %d>;\n", v->tile[2], v->depth, v->step,
+                      v->slices, v->stages, v->team, plan->block);
     write_factor(out, plan, 1);
     write_factor(out, plan, 0);
     kiln__text_format(out,
@@ -61,8 +61,9 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
                       "    MatmulArgs args, Axes<%d> tiles, View<%d> a, View<%d> b, View<%d> c",
                       plan->block, (int)max64(1, resident_threads(plan) / plan->block), name, rank, rank, rank, rank);
     kiln__write_epilogue_parameters(out, plan);
-    kiln__text_format(out, ")\n{\n    matmul<Left, Right, %s, Tiles, %s, %s>(args, tiles, a, b, c", type_of(plan, 0),
-                      v->squares ? "true" : "false", plan->variant.splits ? "true" : "false");
+    kiln__text_format(out, ")\n{\n    matmul<Left, Right, %s, %d, Tiles, %s, %s>(args, tiles, a, b, c",
+                      type_of(plan, 0), v->chunk[2], v->squares ? "true" : "false",
+                      plan->variant.splits ? "true" : "false");
     kiln__write_epilogue_argument(out, plan);
     kiln__text_format(out, ");\n}\n");
 }
@@ -72,7 +73,7 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     kiln__matmul_plan *matmul = &plan->args.matmul;
     const int64_t wave = kiln__wave(s->kernel, plan->block, (size_t)plan->shared_bytes);
     kiln__scratch scratch = {0};
-    if (matmul->joiners && !s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
+    if (plan->variant.splits && !s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
     matmul->scalars.tickets = (unsigned *)(uintptr_t)scratch.tickets;
     matmul->scalars.partials = (unsigned long long *)(uintptr_t)scratch.partials;
     matmul->scalars.early_tiles = (int)ceil_div(wave, matmul->scalars.splits);
@@ -80,8 +81,7 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
                                                  &matmul->operand[1].view, &matmul->operand[0].view};
     kiln__list_epilogue_arguments(plan, arguments + 5);
     const kiln__launch_shape shape = {
-        {kiln__bounded_grid(plan->axes.count, wave, matmul->joiners ? 0 : s->options.waves),
-         (unsigned)(matmul->scalars.splits + matmul->joiners), 1},
+        {(unsigned)plan->axes.count, (unsigned)(matmul->scalars.splits + matmul->joiners), 1},
         {(unsigned)plan->block, 1, 1},
         (unsigned)plan->shared_bytes,
         plan->variant.width};

@@ -11,6 +11,8 @@ enum {
     WHOLE_BYTES = 36 << 10, /* of a stage that has all of the depth */
     STAGE_BYTES = 20 << 10, /* of any other */
     STAGES = 3,
+    FRAGMENT_LINES = 8,
+    FRAGMENT_DEPTH = 16,
     RUN_BYTES = 256,       /* that a stage takes of a line in memory, at least */
     EXACT_BYTES = 1 << 20, /* in less work, sizes are rounded to powers of two, so that they share kernels */
     LONG_DEPTH = 2048,     /* from here on, splitting the depth is better than tiles of fewer lines than: */
@@ -31,7 +33,7 @@ typedef struct {
 
 static int threads_of(const kiln__matmul_variant *v)
 {
-    return v->tile[0] / v->each[0] * (v->tile[1] / v->each[1]) * v->tile[2];
+    return v->tile[0] / v->each[0] * (v->tile[1] / v->each[1]) * v->tile[2] * v->team;
 }
 
 static int64_t tiles_of(const work *w)
@@ -59,6 +61,31 @@ static bool fills_gpu(const work *w)
     return 4 * tiles_of(w) >= 3 * w->sms;
 }
 
+static bool is_heavy(const kiln__matmul_variant *v)
+{
+    return v->each[0] * v->each[1] > 32 * v->team;
+}
+
+static bool suits_tensor_cores(const work *w)
+{
+    const kiln__operand *b = &w->of->layout.operand[1], *a = b + 1;
+    return a->dtype == b->dtype && w->bytes[0] == 2 && w->of->depth > FRAGMENT_DEPTH / 2 &&
+           max64(w->extent[0], w->extent[1]) >= FRAGMENT_LINES;
+}
+
+/* A warp has up to four fragments a side; or two, where the results are too few to give every SM some of those. */
+static void choose_warps(work *w)
+{
+    kiln__matmul_variant *v = w->v;
+    const int64_t results = w->extent[0] * w->extent[1] * w->extent[2] * w->others;
+    const int64_t most = (results >= 4096 * w->sms ? 4 : 2) * (int64_t)FRAGMENT_LINES;
+    for (int k = 0; k < 2; k++) {
+        const int64_t extent = w->is_exact ? w->extent[k] : ceil_pow2(w->extent[k]);
+        v->each[k] = (uint8_t)round_up(ceil_div(extent, ceil_div(extent, most)), FRAGMENT_LINES);
+    }
+    v->team = KILN_WARP, v->step = FRAGMENT_DEPTH;
+}
+
 /* A thread with more sums reads less shared memory for each, and has the registers for them where few blocks run. */
 static void choose_threads(work *w)
 {
@@ -71,10 +98,10 @@ static void choose_threads(work *w)
         v->each[0] = v->each[1] = 8;
     else if (extent[narrow] <= 16 && round_up(extent[narrow], 4) % 8 == 0 && extent[!narrow] >= 64 && depth >= 256)
         v->each[narrow] = 8;
-    w->block = extent[0] * extent[1] <= 1024 && depth < LONG_DEPTH ? SMALL_BLOCK : BLOCK;
+    v->team = 1;
 
     const int64_t widest = KILN_ACCESS_BYTES / min64(w->bytes[0], w->bytes[1]);
-    int64_t step = v->along_depth[0] || v->along_depth[1] ? min64(widest, v->each[0] * v->each[1] > 32 ? 4 : 8) : 1;
+    int64_t step = v->along_depth[0] || v->along_depth[1] ? min64(widest, is_heavy(v) ? 4 : 8) : 1;
     while (step > 1 && (w->is_exact && depth < 32 ? depth % step != 0 : step > ceil_pow2(depth))) step /= 2;
     v->step = (uint8_t)step;
 }
@@ -85,11 +112,10 @@ static bool grow(work *w, int axis)
     kiln__matmul_variant *v = w->v;
     const int64_t depth = w->of->depth, unit = axis < 2 ? v->each[axis] : 1, old = v->tile[axis];
     const int64_t run = v->along_depth[0] || v->along_depth[1] ? RUN_BYTES / w->bytes[0] : 16;
-    const bool is_heavy = v->each[0] * v->each[1] > 32;
     if (old >= w->extent[axis]) return false;
     v->tile[axis] = (uint16_t)(w->is_exact && axis < 2 ? min64(2 * old, round_up(w->extent[axis], unit)) : 2 * old);
     const bool fits =
-        step_bytes(w) * depth <= WHOLE_BYTES || (axis < 2 && step_bytes(w) * (is_heavy ? 16 : run) <= STAGE_BYTES);
+        step_bytes(w) * depth <= WHOLE_BYTES || (axis < 2 && step_bytes(w) * (is_heavy(v) ? 16 : run) <= STAGE_BYTES);
     const bool is_deep =
         tiles_of(w) * (depth / (LONG_DEPTH / 4)) >= w->sms && 4 * parts_of(v) * w->sum_bytes <= MOST_SPLIT_BYTES;
     const bool may_split = depth >= LONG_DEPTH && axis < 2 && (old < LEAST_SPLIT_LINES || is_deep);
@@ -136,7 +162,14 @@ static int64_t choose_depth(work *w)
     return max64(1, min64(min64(2 * w->sms / tiles, w->of->depth / v->depth / 2), room));
 }
 
-/* The most neighbours in memory that one aligned copy can take. */
+/* The most elements that one access can take, if all start a multiple of each bit of `elements` from the first. */
+static int aligned_run(const kiln__operand *operand, uint64_t elements, int most)
+{
+    const uint64_t bytes = (uint64_t)kiln__dtype_bytes(operand->dtype);
+    const uint64_t offsets = elements * bytes | (uintptr_t)operand->view.data | KILN_ACCESS_BYTES;
+    return (int)min64((int64_t)((offsets & -offsets) / bytes), most ? most : KILN_ACCESS_BYTES);
+}
+
 static int choose_chunk(const work *w, int axis, int most)
 {
     const kiln__layout *layout = &w->of->layout;
@@ -146,8 +179,16 @@ static int choose_chunk(const work *w, int axis, int most)
     uint64_t elements =
         along_depth ? w->v->depth : w->v->tile[axis] | (w->of->depth > 1 ? (uint64_t)view->line_stride : 0);
     for (int k = 0; k < layout->rank; k++) elements |= k == axis && !along_depth ? 0 : (uint64_t)view->stride[k];
-    const uint64_t offsets = elements * (uint64_t)w->bytes[axis] | (uintptr_t)view->data | KILN_ACCESS_BYTES;
-    return (int)min64((int64_t)(offsets & -offsets) / w->bytes[axis], most ? most : KILN_ACCESS_BYTES);
+    return aligned_run(&layout->operand[1 + axis], elements, most);
+}
+
+/* It is within a part of four sums. */
+static int choose_chunk_of_results(const work *w, int most)
+{
+    const kiln__layout *layout = &w->of->layout;
+    uint64_t elements = 4 | w->v->tile[0] | (uint64_t)w->extent[0];
+    for (int k = 1; k < layout->rank; k++) elements |= (uint64_t)layout->operand[0].view.stride[k];
+    return layout->operand[0].view.stride[0] == 1 ? aligned_run(layout->operand, elements, most) : 1;
 }
 
 kiln__factor_layout kiln__lay_out_factor(const kiln__plan *plan, int axis)
@@ -158,7 +199,7 @@ kiln__factor_layout kiln__lay_out_factor(const kiln__plan *plan, int axis)
     const int vector = (int)gcd(widest, along_depth ? v->step : v->each[axis]),
               unit = (int)max64(vector, v->chunk[axis]);
     /* An odd number of accesses between neighbouring threads spreads them over the banks. */
-    const int pitch = along_depth ? (v->depth / unit | 1) * unit : v->tile[axis];
+    const int pitch = along_depth ? (v->depth / unit | 1) * unit : v->tile[axis] | (v->team > 1 ? unit : 0);
     const int elements = pitch * (along_depth ? v->tile[axis] : v->depth);
     return (kiln__factor_layout){vector, pitch, v->tile[2] > 1 ? (elements / unit | 1) * unit : elements};
 }
@@ -190,7 +231,7 @@ static void set_arguments(kiln__plan *plan, kiln__matrices *m, int64_t splits)
                   share = floor_pow2(min64(2 * parts - 1, GATHERED_PARTS / splits));
     to->scalars.splits = (int)splits;
     to->scalars.share_bits = ceil_log2(min64(share, plan->block));
-    to->joiners = splits > 1 ? (int)ceil_div(parts, 1 << to->scalars.share_bits) : 0;
+    to->joiners = splits > 1 ? (int)ceil_div(parts, 1 << to->scalars.share_bits) - 1 : 0;
     plan->variant.splits = splits > 1;
     plan->variant.rank = (uint8_t)layout->rank;
 }
@@ -212,16 +253,18 @@ bool kiln__plan_matmul(kiln__plan *plan)
     plan->bytes = kiln__layout_bytes(&plan->program.layout);
     w.is_exact = plan->bytes >= EXACT_BYTES;
 
-    choose_threads(&w);
+    w.block = w.extent[0] * w.extent[1] <= 1024 && m.depth < LONG_DEPTH ? SMALL_BLOCK : BLOCK;
+    (suits_tensor_cores(&w) ? choose_warps : choose_threads)(&w);
     choose_tile(&w);
     v->squares = is_own_transpose(&w);
     const int64_t splits = choose_depth(&w);
     for (int k = 0; k < 2; k++) v->chunk[k] = (uint8_t)choose_chunk(&w, k, plan->planner.width);
+    v->chunk[2] = (uint8_t)choose_chunk_of_results(&w, plan->program.is_fused ? 1 : plan->planner.width);
     plan->block = w.block;
     plan->variant.warps = (uint8_t)(w.block / KILN_WARP);
     plan->variant.width = (uint8_t)max64(v->chunk[0], v->chunk[1]);
     set_arguments(plan, &m, splits);
     plan->shared_bytes = shared_bytes(plan, &w);
     if (plan->program.is_fused) kiln__plan_product_epilogue(plan);
-    return plan->shared_bytes <= plan->planner.device.shared_bytes;
+    return plan->axes.count <= INT32_MAX && plan->shared_bytes <= plan->planner.device.shared_bytes;
 }

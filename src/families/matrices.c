@@ -52,7 +52,7 @@ static bool is_bound_by_arithmetic(const kiln__matrices *m, const kiln__device *
     const double matrices = (double)layout->extent[2], sides = (double)(layout->extent[0] + layout->extent[1]);
     const double results = (double)kiln__layout_elements(layout), products = results * (double)m->depth;
     const double moved = (matrices * sides * (double)m->depth + results) * bytes;
-    return products > (bytes == 8 ? 3 : bytes == 4 ? 5.5 : 4.2) * moved && products > 65536.0 * device->sm_count;
+    return products > (bytes == 8 ? 1.25 : bytes == 4 ? 5.5 : 4.2) * moved && products > 65536.0 * device->sm_count;
 }
 
 /* As a column-major matrix with these extents and strides, or as the transpose of one. */

@@ -9,12 +9,13 @@
 
 enum { KILN_DEFAULT_BLOCK = 256 };
 
-/* Of a matrix product. Index 0 is for C's columns and B, 1 for its rows and A, and 2 for the matrices. */
+/* Of a matrix product. Index 0 is for C's columns and B, and 1 for its rows and A. */
 typedef struct {
-    uint16_t tile[3], depth, slices;
-    uint8_t each[2], chunk[2], step, stages;
-    bool along_depth[2];
-    uint16_t squares;
+    uint16_t tile[3]; /* and the matrices */
+    uint16_t depth, slices, team;
+    uint8_t chunk[3]; /* and that of C */
+    uint8_t each[2], step, stages;
+    bool along_depth[2], squares;
 } kiln__matmul_variant;
 
 /* What is compiled in, besides the program's steps and its operands' types and accesses. Unused fields stay zero. */
@@ -39,7 +40,7 @@ typedef struct {
     uint16_t sharing; /* a kiln__sharing */
     kiln__matmul_variant matmul;
 } kiln__variant;
-_Static_assert(sizeof(kiln__variant) == 40, "its bytes are hashed, so it may have no padding");
+_Static_assert(sizeof(kiln__variant) == 42, "its bytes are hashed, so it may have no padding");
 
 typedef struct {
     kiln__gemv_args scalars;
@@ -49,7 +50,7 @@ typedef struct {
 typedef struct {
     kiln__matmul_args scalars;
     kiln__operand operand[3]; /* C, B and A, likewise */
-    int joiners;              /* the blocks that join each tile's splits */
+    int joiners;              /* the blocks of a tile that only join its splits */
 } kiln__matmul_plan;
 
 typedef struct {

@@ -132,7 +132,7 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
                             .early_blocks = (int)wave};
     const int64_t tiles = ceil_div(plan->axes.count, args.span),
                   at_once = length > steps ? (int64_t)args.groups * group : INT32_MAX;
-    args.ahead = tiles > wave ? plan->planner.device.sm_count : 0;
+    args.ahead = tiles > wave && length > steps ? plan->planner.device.sm_count : 0;
     kiln__scratch scratch = {0};
     if (length > steps && !s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
     args.marked = (unsigned long long *)(uintptr_t)scratch.marked;
@@ -140,6 +140,7 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     void *arguments[2 + KILN_LAYOUT_OPERANDS] = {&args, &plan->axes};
     kiln__list_operands(plan, 0, arguments + 2);
     for (; args.first_tile < tiles; args.first_tile += at_once) {
+        args.first_group = (int)(args.first_tile / group % (args.groups + 1));
         const unsigned grid = (unsigned)min64(tiles - args.first_tile, at_once);
         KILN_TRY(kiln__launch(s, &(kiln__launch_shape){{grid, 1, 1}, {(unsigned)block, 1, 1}, 0, v->width}, arguments));
     }

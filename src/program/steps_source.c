@@ -53,7 +53,7 @@ static void write_loader(kiln__text *out, const kiln__program *program, int i, i
         kiln__text_format(out, "%s<%s, %s, %s, %d, ", access->loader, access->name,
                           kiln__ops[writer_of(program, i)->op].functor, type, width);
     else if (operand->access == ACCESS_INDEX_PACKS)
-        kiln__text_format(out, "%s<%d, ", access->loader, width);
+        kiln__text_format(out, "%s<%d, %s, ", access->loader, width, program->is_fused ? "true" : "false");
     else if (kiln__is_short(operand))
         kiln__text_format(out, "%s<%s, %s, %d, ", access->loader, access->name, type, layout->short_extent);
     else if (access->loader)
