@@ -86,7 +86,7 @@ typedef struct kiln_options {
 
 /* The GPUs that kiln_open can choose from; 1 with KILN_DEVICE=sim. It makes no context on any of them. */
 KILN_API kiln_status kiln_get_device_count(int *count);
-/* `options` may be NULL. Reads the environment; no later call does. */
+/* `options` may be NULL. Reads kiln's variables of the environment; no later call does. */
 KILN_API kiln_status kiln_open(const kiln_options *options, kiln_context **ctx);
 /* Waits for the context's streams and destroys them. Free its memory, timers, graphs, kernels and modules first.
  * NULL is allowed. */
@@ -440,7 +440,8 @@ KILN_API kiln_status kiln_matmul(kiln_stream *s, kiln_array C, double alpha, kil
  * and never return before it. Brackets nest, and only the outermost end launches. */
 KILN_API kiln_status kiln_fuse_begin(kiln_stream *s);
 /* A dense row-major array that lives until its bracket ends, and needs no memory if one kernel writes and reads it.
- * Built-in calls on `s` and kiln_read take any view of it, but its `data` is no address for a copy or your own kernel.
+ * Calls on `s` that take views take any view of it, but its `data` is no address for a copy of bytes or your own
+ * kernel.
  */
 KILN_API kiln_array kiln_temp(kiln_stream *s, kiln_dtype t, int ndim, const int64_t *shape);
 /* The stream leaves the bracket even if this fails. */
@@ -641,7 +642,7 @@ typedef struct kiln_spec {
     int reserved[14];
 } kiln_spec;
 
-/* Makes these kernels ready now, compiling in parallel, so that no later call has to. */
+/* Makes these kernels ready now, compiling in parallel, so that no later call has to. It does not open cuBLAS. */
 KILN_API kiln_status kiln_precompile(kiln_context *ctx, int count, const kiln_spec *specs);
 
 /* Adds the kernels of a file from `kiln bundle`, which then need no compiler and no disk cache. */

@@ -42,9 +42,9 @@ __device__ inline void let_next_kernel_start()
 
 // The blocks that an SM must hold, which bounds the registers. From sm_100 on, the same code needs more of them.
 #if __CUDA_ARCH__ >= 1000
-template <int WANTED> constexpr int resident_blocks = (WANTED + 1) / 2;
+template <int Wanted> constexpr int resident_blocks = (Wanted + 1) / 2;
 #else
-template <int WANTED> constexpr int resident_blocks = WANTED;
+template <int Wanted> constexpr int resident_blocks = Wanted;
 #endif
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 600

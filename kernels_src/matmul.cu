@@ -2,8 +2,8 @@
 // cuBLAS.
 //
 // A block takes a *tile* of C: some rows and columns of some matrices. It copies the two *factors* to shared memory, a
-// *stage* of their depth at a time. A *team* keeps a few rows and columns of one matrix in its registers. It is one
-// thread; or a warp, which multiplies 16-bit factors on the tensor cores. Where that leaves teams over, several
+// *stage* of their depth at a time. A *group* keeps a few rows and columns of one matrix in its registers. It is one
+// thread; or a warp, which multiplies 16-bit factors on the tensor cores. Where that leaves groups over, several
 // *slices* of them share the depth; and where tiles are few, several blocks do, as *splits*. The last of those to start
 // joins their sums, with any blocks that start after it. They may wait, since all the splits are running or done.
 #pragma once
@@ -15,13 +15,13 @@ namespace kiln {
 
 using MatmulArgs = kiln__matmul_args;
 
-// A TEAM of threads takes STEP of a stage's DEPTH at a time. STAGES are on their way at once.
-template <int MATRICES_, int DEPTH_, int STEP_, int SLICES_, int STAGES_, int TEAM_, int BLOCK_> struct Tiling {
+// A group has THREADS, and takes STEP of a stage's DEPTH at a time. STAGES are on their way at once.
+template <int MATRICES_, int DEPTH_, int STEP_, int SLICES_, int STAGES_, int THREADS_, int BLOCK_> struct Tiling {
     static constexpr int MATRICES = MATRICES_, DEPTH = DEPTH_, STEP = STEP_, SLICES = SLICES_, STAGES = STAGES_,
-                         TEAM = TEAM_, BLOCK = BLOCK_;
+                         THREADS = THREADS_, BLOCK = BLOCK_;
 };
 
-// A factor has LINES in a tile, along the views' AXIS: those of A are its rows, and those of B its columns. A team
+// A factor has LINES in a tile, along the views' AXIS: those of A are its rows, and those of B its columns. A group
 // has EACH of them. A stage keeps the order of memory, which is ALONG_DEPTH or not. It comes in CHUNKs of elements, and
 // threads read it in VECTORs.
 template <class T, int AXIS, int LINES_, int EACH_, bool ALONG_DEPTH, int CHUNK, int VECTOR, int PITCH,
@@ -29,11 +29,11 @@ template <class T, int AXIS, int LINES_, int EACH_, bool ALONG_DEPTH, int CHUNK,
 struct Factor {
     using Sum = Wide<T>;
     static constexpr bool IS_BFLOAT = same<T, bf16>;
-    static constexpr int LINES = LINES_, EACH = EACH_, TEAMS = LINES / EACH,
-                         RUN = ALONG_DEPTH && Tiles::TEAM == 1 ? 1 : VECTOR;
+    static constexpr int LINES = LINES_, EACH = EACH_, GROUPS = LINES / EACH,
+                         RUN = ALONG_DEPTH && Tiles::THREADS == 1 ? 1 : VECTOR;
     static constexpr int BYTES = (Tiles::MATRICES * MATRIX_PITCH * sizeof(T) + 15) / 16 * 16;
 
-    __device__ static int line(int team, int k) { return (k / RUN * TEAMS + team) * RUN + k % RUN; }
+    __device__ static int line(int group, int k) { return (k / RUN * GROUPS + group) * RUN + k % RUN; }
 
     // The block calls visit(place in the stage, address, elements that exist) for every APART-th chunk of the stage
     // that begins at `start` of the depth.
@@ -93,11 +93,11 @@ struct Factor {
     struct Fragments {
         Fragment<ALONG_DEPTH, PITCH> of[(EACH + 7) / 8];
 
-        __device__ Fragments(const char *stage, int matrix, int team, int start)
+        __device__ Fragments(const char *stage, int matrix, int group, int start)
         {
 #pragma unroll
             for (int k = 0; k < EACH; k += 8)
-                of[k / 8].load((const u16 *)in_stage(stage, matrix, line(team, k), start));
+                of[k / 8].load((const u16 *)in_stage(stage, matrix, line(group, k), start));
         }
     };
 
@@ -105,12 +105,12 @@ struct Factor {
     struct Held {
         Pack<T, VECTOR> pack[EACH * Tiles::STEP / VECTOR];
 
-        __device__ Held(const char *stage, int matrix, int team, int start)
+        __device__ Held(const char *stage, int matrix, int group, int start)
         {
 #pragma unroll
             for (int i = 0; i < EACH * Tiles::STEP; i += VECTOR)
                 pack[i / VECTOR] =
-                    Pack<T, VECTOR>::load(in_stage(stage, matrix, line(team, ALONG_DEPTH ? i / Tiles::STEP : i % EACH),
+                    Pack<T, VECTOR>::load(in_stage(stage, matrix, line(group, ALONG_DEPTH ? i / Tiles::STEP : i % EACH),
                                                    start + (ALONG_DEPTH ? i % Tiles::STEP : i / EACH)));
         }
 
@@ -122,28 +122,29 @@ struct Factor {
     };
 };
 
-// With SQUARES, B is A transposed and the tile is all of it, so they share their stages.
-template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
+// With IS_GRAM, B is A transposed and the tile is all of it, so they share their stages.
+template <class A, class B, class Tiles, bool IS_GRAM> struct Matmul {
     using Sum = typename A::Sum;
     using Part = Several<Sum, 4>;
-    static constexpr int SLICES = Tiles::SLICES, TEAM = Tiles::TEAM, TEAMS = A::TEAMS * B::TEAMS, BLOCK = Tiles::BLOCK;
-    static constexpr int ROWS = TEAM > 1 ? A::EACH / 8 : A::EACH, COLUMNS = TEAM > 1 ? B::EACH / 4 : B::EACH;
+    static constexpr int SLICES = Tiles::SLICES, THREADS = Tiles::THREADS, GROUPS = A::GROUPS * B::GROUPS,
+                         BLOCK = Tiles::BLOCK;
+    static constexpr int ROWS = THREADS > 1 ? A::EACH / 8 : A::EACH, COLUMNS = THREADS > 1 ? B::EACH / 4 : B::EACH;
     static constexpr int ELEMENTS = Tiles::MATRICES * A::LINES * B::LINES, PARTS = (ELEMENTS + 3) / 4;
-    static constexpr int B_START = SQUARES ? 0 : A::BYTES, STAGE_BYTES = B_START + B::BYTES;
+    static constexpr int B_START = IS_GRAM ? 0 : A::BYTES, STAGE_BYTES = B_START + B::BYTES;
 
-    const u32 team = threadIdx.x / TEAM;
-    const int column = team % B::TEAMS, row = team / B::TEAMS % A::TEAMS, slice = team / TEAMS % SLICES,
-              matrix = team / TEAMS / SLICES;
+    const u32 group = threadIdx.x / THREADS;
+    const int column = group % B::GROUPS, row = group / B::GROUPS % A::GROUPS, slice = group / GROUPS % SLICES,
+              matrix = group / GROUPS / SLICES;
     Sum sum[ROWS][COLUMNS] = {};
 
     __device__ bool has_sums() const
     {
-        return TEAM * TEAMS * SLICES * Tiles::MATRICES == BLOCK || matrix < Tiles::MATRICES;
+        return THREADS * GROUPS * SLICES * Tiles::MATRICES == BLOCK || matrix < Tiles::MATRICES;
     }
 
     __device__ void multiply_step(const char *stage, int start)
     {
-        if constexpr (TEAM > 1) {
+        if constexpr (THREADS > 1) {
             const typename A::Fragments a(stage, matrix, row, start);
             const typename B::Fragments b(stage + B_START, matrix, column, start);
 #pragma unroll
@@ -192,9 +193,9 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
     {
 #pragma unroll
         for (int k = 0; k < ROWS * COLUMNS && has_sums(); k++) {
-            const int i = k / COLUMNS, j = k % COLUMNS, lane = threadIdx.x % TEAM;
-            const int y = TEAM > 1 ? A::line(row, 8 * i) + lane / 4 : A::line(row, i),
-                      x = TEAM > 1 ? B::line(column, j / 2 * 8) + lane % 4 * 2 + j % 2 : B::line(column, j);
+            const int i = k / COLUMNS, j = k % COLUMNS, lane = threadIdx.x % THREADS;
+            const int y = THREADS > 1 ? A::line(row, 8 * i) + lane / 4 : A::line(row, i),
+                      x = THREADS > 1 ? B::line(column, j / 2 * 8) + lane % 4 * 2 + j % 2 : B::line(column, j);
             cell(slice, (matrix * A::LINES + y) * B::LINES + x) = sum[i][j];
         }
         __syncthreads();
@@ -239,7 +240,7 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
             if (STAGES == 1 || start < args.depth) {
                 char *to = shared_memory() + stage * STAGE_BYTES;
                 A::load(to, args, a, corner, start);
-                if (!SQUARES) B::load(to + B_START, args, b, corner, start);
+                if (!IS_GRAM) B::load(to + B_START, args, b, corner, start);
             }
             finish_copies<STAGES - 1>();
             stage = (stage + 1) % STAGES; // the oldest
@@ -251,14 +252,6 @@ template <class A, class B, class Tiles, bool SQUARES> struct Matmul {
         share_sums();
     }
 };
-
-__device__ inline u32 of_first_thread(u32 value)
-{
-    __shared__ u32 shared;
-    if (threadIdx.x == 0) shared = value;
-    __syncthreads();
-    return shared;
-}
 
 template <int CHUNK, class C, class Sum>
 __device__ inline void store_scaled(const MatmulArgs &args, C *to, const Sum *sum)
@@ -273,12 +266,12 @@ __device__ inline void store_scaled(const MatmulArgs &args, C *to, const Sum *su
 
 // The views' axes are C's columns, its rows, and the batch. C is stored in CHUNKs. In a fused product, c gives each
 // sum's position, and `finish` takes both.
-template <class A, class B, class C, int CHUNK, class Tiles, bool SQUARES, bool SPLITS, int RANK,
+template <class A, class B, class C, int CHUNK, class Tiles, bool IS_GRAM, bool SPLITS, int RANK,
           class Finish = Unfused>
 __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, const View<RANK> &a, const View<RANK> &b,
                               const View<RANK> &c, const Finish &finish = {})
 {
-    using Work = Matmul<A, B, Tiles, SQUARES>;
+    using Work = Matmul<A, B, Tiles, IS_GRAM>;
     using Sum = typename Work::Sum;
     let_next_kernel_start();
     const i64 hop = (SPLITS ? args.splits : 1) * Tiles::DEPTH;
@@ -289,7 +282,7 @@ __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, c
 #pragma unroll 1
     for (int k = 0; k < Tiles::STAGES && tile < args.early_tiles && blockIdx.y < args.splits; k++) {
         A::prefetch(args, a, corner, blockIdx.y * Tiles::DEPTH + k * hop);
-        if (!SQUARES) B::prefetch(args, b, corner, blockIdx.y * Tiles::DEPTH + k * hop);
+        if (!IS_GRAM) B::prefetch(args, b, corner, blockIdx.y * Tiles::DEPTH + k * hop);
     }
     wait_for_previous_kernel();
     const u32 ticket = SPLITS && threadIdx.x == 0 ? atomicInc(args.tickets + tile, gridDim.y - 1) : 0;

@@ -126,7 +126,8 @@ __device__ inline void reduce(SumSplit split, const Axes<REDUCED> &reduced, cons
         Several<State, RESULTS> mine;
 #pragma unroll
         for (int i = 0; i < RESULTS; i++) mine.of[i] = running[i].total();
-        if (split.join < R, COLUMNS ? 1 : batch_of < State >> (tile, ticket, mine) && exists)
+        constexpr int BATCH = COLUMNS ? 1 : batch_of<State>;
+        if (split.join<R, BATCH>(tile, ticket, mine) && exists)
             store_results<R, Out, COLUMNS, KEPT_AT>(out, slot, mine);
         tile += gridDim.x;
     } while (tile < split.tiles);

@@ -257,14 +257,6 @@ template <class R, int WIDTH, int PACKS> struct ColumnSums {
 
     template <class V> __device__ void add(int column, V value) { running[column].add(R::lift(value)); }
 
-    __device__ static int draw_ticket(const kiln__rows_args &split)
-    {
-        __shared__ int ticket;
-        if (threadIdx.x == 0) ticket = atomicInc(split.tickets, gridDim.x - 1);
-        __syncthreads();
-        return ticket;
-    }
-
     template <class Split> __device__ void send(Split &split, int worker, int packs) const
     {
         State *mine = (State *)split.partials + (i64)worker * packs * WIDTH;
@@ -318,7 +310,7 @@ __device__ inline void rows(const kiln__rows_args &args, const Axes<REDUCED> &re
         using V = decltype(walk.row->value(Round<Row::ROUNDS>(), *(typename Of::Value *)nullptr...));
         ColumnSums<decltype(Row::reducer(Round<Row::ROUNDS>(), V())), WIDTH, PACKS> sums;
         wait_for_previous_kernel();
-        const int ticket = sums.draw_ticket(walk.split);
+        const int ticket = of_first_thread(threadIdx.x == 0 ? atomicInc(args.tickets, gridDim.x - 1) : 0);
         if (ticket >= args.workers)
             return sums.template gather<REDUCED + KEPT>(walk.split, ticket - args.workers, reduced, of_columns);
         walk.run(ticket, of_rows, sums, Holder<Of, ROWS * PACKS>{operand}...);

@@ -162,13 +162,9 @@ template <class R, int LANES, int RESULTS, int BLOCK> struct TileScan {
 // Returns the block's place in its launch, and in the high word the number of launches before.
 __device__ inline u64 draw_ticket(u64 *counter)
 {
-    __shared__ u64 ticket;
-    if (threadIdx.x == 0) {
-        ticket = atomicAdd(counter, 1ull);
-        if ((u32)ticket == gridDim.x - 1) atomicAdd(counter, (1ull << 32) - gridDim.x);
-    }
-    __syncthreads();
-    return ticket;
+    const u64 ticket = threadIdx.x == 0 ? atomicAdd(counter, 1ull) : 0;
+    if (threadIdx.x == 0 && (u32)ticket == gridDim.x - 1) atomicAdd(counter, (1ull << 32) - gridDim.x);
+    return of_first_thread(ticket);
 }
 
 // With COLUMNS, the first two of `axes` are the operands' axes 1 and 0.

@@ -22,6 +22,15 @@ template <class Type> __device__ inline Type shuffle(Type value, int lane)
     return both.value;
 }
 
+// Thread 0's value. The whole block calls this, once.
+template <class Type> __device__ inline Type of_first_thread(Type value)
+{
+    __shared__ Type shared;
+    if (threadIdx.x == 0) shared = value;
+    __syncthreads();
+    return shared;
+}
+
 template <class T> struct Summing {
     __device__ static T identity() { return 0; }
     __device__ static T combine(T a, T b) { return a + b; }

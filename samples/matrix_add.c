@@ -60,8 +60,6 @@ int main(void)
     open_kiln(NULL);
     compare(100, 75);
     compare(device.simulated ? 255 : 8191, device.simulated ? 257 : 8191);
-    puts("Block: any that fills an SM. Grid: a block for each tile, and not one wave that loops.\n"
-         "Padding does not help, since kiln treats a dense matrix as one long vector.");
     kiln_close(ctx);
     return 0;
 }

@@ -27,6 +27,7 @@ gemv_t_bf16 gemv --dtype bf16 --transposed
 gemv_batch_4x4 gemv --rows 4 --cols 4 --batch 1000000
 matmul_batch_4x4 matmul --rows 4 --cols 4 --batch 1000000
 matmul_8_columns matmul --cols 8 --inner 4096
+matmul_8_rows_bf16 matmul --dtype bf16 --transposed --rows 8 --inner 4096
 scan_sum scan
 scatter_sum scatter --rows 100000 --cols 1 --second i32
 random_normal random --op normal

@@ -115,7 +115,7 @@ START_TEST(a_matrix_times_its_transpose_is_read_once)
     new_arena();
     const kiln_array a = new_matrix(KILN_F32, 70001, 8, 0, 0);
     check_matmul(new_matrix(KILN_F32, 8, 8, 0, 0), kiln_transposed(a), a, 0, "A' A");
-    ck_assert_ptr_nonnull(strstr(last_launch().kernel, "_own_split"));
+    ck_assert_ptr_nonnull(strstr(last_launch().kernel, "_gram_split"));
 }
 END_TEST
 

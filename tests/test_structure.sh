@@ -42,6 +42,15 @@ no_two_files_share_a_name() {
     lacks . "$work/shared"
 }
 
+# Users' macros may have any such name.
+the_public_templates_have_no_name_in_capitals() {
+    for header in kiln.cuh arch.cuh collective.cuh pack.cuh types.cuh; do
+        sed 's|//.*||; s/"[^"]*"//g' "kernels_src/$header" | grep -Eow '[A-Z][A-Z0-9_]*' || true
+    done >"$work/names"
+    lacks -v '^KILN_' "$work/names"
+}
+
+check the_public_templates_have_no_name_in_capitals
 check the_page_lists_every_folder
 check includes_go_down_and_form_no_circle
 check calls_go_down_and_form_no_circle

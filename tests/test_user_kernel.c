@@ -123,16 +123,16 @@ START_TEST(shared_memory_goes_up_to_the_devices_limit)
 {
     kiln_kernel *kernel = create("far", "__global__ void far(float *x, int n) { extern __shared__ float tile[];\n"
                                         "tile[n + threadIdx.x] = threadIdx.x; __syncthreads(); *x = tile[n + 31]; }");
-    const int n = ctx->max_shared_bytes / 4 - 32;
+    const int n = ctx->device.shared_bytes / 4 - 32;
     float *x = NULL, host = 0;
     OK(KILN_MALLOC(s, 1, &x));
-    kiln_grid grid = {.grid = {1}, .block = {32}, .shared_bytes = (size_t)ctx->max_shared_bytes};
+    kiln_grid grid = {.grid = {1}, .block = {32}, .shared_bytes = (size_t)ctx->device.shared_bytes};
     OK(kiln_launch(s, kernel, &grid, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))));
     OK(kiln_download(s, &host, x, sizeof host));
     ck_assert(host == 31 && grid.shared_bytes > 48 << 10);
 
     char limit[64];
-    snprintf(limit, sizeof limit, "a block of this device has at most %d", ctx->max_shared_bytes);
+    snprintf(limit, sizeof limit, "a block of this device has at most %d", ctx->device.shared_bytes);
     grid.shared_bytes = sizeof(float) * 256 * 5376; /* 256 whole rows of large_gemv's matrix */
     REFUSED(kiln_launch(s, kernel, &grid, KILN_ARGS(KILN_ARG(x), KILN_ARG(n))), limit);
     OK(kiln_free(s, x));

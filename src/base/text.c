@@ -45,3 +45,13 @@ void kiln__text_free(kiln__text *text)
     free(text->data);
     *text = (kiln__text){0};
 }
+
+bool kiln__same_span(kiln__span a, kiln__span b)
+{
+    return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+}
+
+bool kiln__span_is(kiln__span span, const char *string)
+{
+    return kiln__same_span(span, (kiln__span){string, strlen(string)});
+}

@@ -27,3 +27,17 @@ static inline kiln_status kiln__text_status(const kiln__text *text)
 {
     return text->failed ? KILN_NO_HOST_MEMORY() : KILN_OK;
 }
+
+/* Bytes that are kept elsewhere, and need not end in NUL. */
+typedef struct {
+    const char *data;
+    size_t length;
+} kiln__span;
+
+static inline kiln__span kiln__span_of(const kiln__text *text)
+{
+    return (kiln__span){kiln__string(text), text->length};
+}
+
+bool kiln__span_is(kiln__span span, const char *string);
+bool kiln__same_span(kiln__span a, kiln__span b);

@@ -79,8 +79,7 @@ static kiln_status add_run(job *j, char **command)
         !mkdtemp(folder))
         return kiln__file_error("create a folder in", temporary ? temporary : "/tmp");
     setenv("KILN_RECORD_DIR", folder, 1);
-    setenv("KILN_CUBLAS", "0", 1); /* the bundle must serve where there is none */
-    unsetenv("KILN_BUNDLE");       /* it may be the file that is about to be made */
+    unsetenv("KILN_BUNDLE"); /* it may be the file that is about to be made */
 
     pid_t child;
     int outcome = 0;

@@ -37,12 +37,6 @@ static bool plan_compress(kiln__plan *plan)
     return true;
 }
 
-static void write_name(kiln__text *name, const kiln__plan *plan)
-{
-    kiln__name_work(name, &plan->program);
-    kiln__name_variant(name, plan);
-}
-
 static void write_source(kiln__text *out, const char *name, const kiln__plan *plan)
 {
     const kiln__program *program = &plan->program;
@@ -82,4 +76,4 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     return KILN_OK;
 }
 
-const kiln__family kiln__compress_family = {NULL, plan_compress, write_name, write_source, launch};
+const kiln__family kiln__compress_family = {NULL, plan_compress, kiln__name_plan, write_source, launch};

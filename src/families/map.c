@@ -149,13 +149,6 @@ static bool plan_map(kiln__plan *plan)
     return true;
 }
 
-static void write_name(kiln__text *name, const kiln__plan *plan)
-{
-    kiln__name_work(name, &plan->program);
-    if (plan->variant.columns) kiln__text_format(name, "_columns");
-    kiln__name_variant(name, plan);
-}
-
 static void write_source(kiln__text *out, const char *name, const kiln__plan *plan)
 {
     const kiln__program *program = &plan->program;
@@ -190,4 +183,4 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     return kiln__launch(s, &shape, arguments);
 }
 
-const kiln__family kiln__map_family = {NULL, plan_map, write_name, write_source, launch};
+const kiln__family kiln__map_family = {NULL, plan_map, kiln__name_plan, write_source, launch};

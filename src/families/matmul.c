@@ -24,7 +24,7 @@ static void write_name(kiln__text *name, const kiln__plan *plan)
         kiln__text_format(name, "_%s%s%d", type_of(plan, 1 + k), v->along_depth[k] ? "d" : "w", v->chunk[k]);
     kiln__text_format(name, "_%dx%dx%dx%d_%dx%dx%d_s%dr%db%d%s%s", v->tile[2], v->tile[1], v->tile[0], v->depth,
                       v->each[1], v->each[0], v->step, v->stages, plan->variant.rank, plan->block,
-                      v->squares ? "_own" : "", plan->variant.splits ? "_split" : "");
+                      v->is_gram ? "_gram" : "", plan->variant.splits ? "_split" : "");
     kiln__name_texts(name, &plan->program);
 }
 
@@ -42,7 +42,8 @@ static void write_factor(kiln__text *out, const kiln__plan *plan, int axis)
 static int resident_threads(const kiln__plan *plan)
 {
     const kiln__matmul_variant *v = &plan->variant.matmul;
-    const int sums = v->each[0] * v->each[1] / v->team * (plan->args.matmul.operand[1].dtype == KILN_F64 ? 2 : 1);
+    const int sums =
+        v->each[0] * v->each[1] / v->group_threads * (plan->args.matmul.operand[1].dtype == KILN_F64 ? 2 : 1);
     return sums > 32 ? 256 : sums > 16 || v->stages > 1 ? 512 : 1024;
 }
 
@@ -53,7 +54,7 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     kiln__begin_source(out, "matmul.cu", &plan->program);
     kiln__write_product_epilogue(out, plan);
     kiln__text_format(out, "using Tiles = Tiling<%d, %d, %d, %d, %d, %d, %d>;\n", v->tile[2], v->depth, v->step,
-                      v->slices, v->stages, v->team, plan->block);
+                      v->slices, v->stages, v->group_threads, plan->block);
     write_factor(out, plan, 1);
     write_factor(out, plan, 0);
     kiln__text_format(out,
@@ -62,7 +63,7 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
                       plan->block, (int)max64(1, resident_threads(plan) / plan->block), name, rank, rank, rank, rank);
     kiln__write_epilogue_parameters(out, plan);
     kiln__text_format(out, ")\n{\n    matmul<Left, Right, %s, %d, Tiles, %s, %s>(args, tiles, a, b, c",
-                      type_of(plan, 0), v->chunk[2], v->squares ? "true" : "false",
+                      type_of(plan, 0), v->chunk[2], v->is_gram ? "true" : "false",
                       plan->variant.splits ? "true" : "false");
     kiln__write_epilogue_argument(out, plan);
     kiln__text_format(out, ");\n}\n");

@@ -11,6 +11,7 @@ enum {
     WHOLE_BYTES = 36 << 10, /* of a stage that has all of the depth */
     STAGE_BYTES = 20 << 10, /* of any other */
     STAGES = 3,
+    SM_80_SHARED_BYTES = 99 << 10, /* every GPU from sm_80 on has this, and none before. Recipes name no capability */
     FRAGMENT_LINES = 8,
     FRAGMENT_DEPTH = 16,
     RUN_BYTES = 256,       /* that a stage takes of a line in memory, at least */
@@ -24,7 +25,7 @@ enum {
 typedef struct {
     const kiln__matrices *of;
     kiln__matmul_variant *v;
-    int64_t sms, extent[3];
+    int64_t sms, shared_bytes, extent[3];
     int64_t others; /* the matrices on the batch's other axes */
     int bytes[2], sum_bytes;
     bool is_exact;
@@ -33,7 +34,7 @@ typedef struct {
 
 static int threads_of(const kiln__matmul_variant *v)
 {
-    return v->tile[0] / v->each[0] * (v->tile[1] / v->each[1]) * v->tile[2] * v->team;
+    return v->tile[0] / v->each[0] * (v->tile[1] / v->each[1]) * v->tile[2] * v->group_threads;
 }
 
 static int64_t tiles_of(const work *w)
@@ -53,7 +54,7 @@ static int64_t parts_of(const kiln__matmul_variant *v)
 static int64_t step_bytes(const work *w)
 {
     const kiln__matmul_variant *v = w->v;
-    return (int64_t)(v->tile[0] * w->bytes[0] + (v->squares ? 0 : v->tile[1] * w->bytes[1])) * v->tile[2];
+    return (int64_t)(v->tile[0] * w->bytes[0] + (v->is_gram ? 0 : v->tile[1] * w->bytes[1])) * v->tile[2];
 }
 
 static bool fills_gpu(const work *w)
@@ -63,14 +64,14 @@ static bool fills_gpu(const work *w)
 
 static bool is_heavy(const kiln__matmul_variant *v)
 {
-    return v->each[0] * v->each[1] > 32 * v->team;
+    return v->each[0] * v->each[1] > 32 * v->group_threads;
 }
 
 static bool suits_tensor_cores(const work *w)
 {
     const kiln__operand *b = &w->of->layout.operand[1], *a = b + 1;
-    return a->dtype == b->dtype && w->bytes[0] == 2 && w->of->depth > FRAGMENT_DEPTH / 2 &&
-           max64(w->extent[0], w->extent[1]) >= FRAGMENT_LINES;
+    return w->shared_bytes >= SM_80_SHARED_BYTES && a->dtype == b->dtype && w->bytes[0] == 2 &&
+           w->of->depth > FRAGMENT_DEPTH / 2 && max64(w->extent[0], w->extent[1]) >= FRAGMENT_LINES;
 }
 
 /* A warp has up to four fragments a side; or two, where the results are too few to give every SM some of those. */
@@ -83,7 +84,7 @@ static void choose_warps(work *w)
         const int64_t extent = w->is_exact ? w->extent[k] : ceil_pow2(w->extent[k]);
         v->each[k] = (uint8_t)round_up(ceil_div(extent, ceil_div(extent, most)), FRAGMENT_LINES);
     }
-    v->team = KILN_WARP, v->step = FRAGMENT_DEPTH;
+    v->group_threads = KILN_WARP, v->step = FRAGMENT_DEPTH;
 }
 
 /* A thread with more sums reads less shared memory for each, and has the registers for them where few blocks run. */
@@ -98,7 +99,7 @@ static void choose_threads(work *w)
         v->each[0] = v->each[1] = 8;
     else if (extent[narrow] <= 16 && round_up(extent[narrow], 4) % 8 == 0 && extent[!narrow] >= 64 && depth >= 256)
         v->each[narrow] = 8;
-    v->team = 1;
+    v->group_threads = 1;
 
     const int64_t widest = KILN_ACCESS_BYTES / min64(w->bytes[0], w->bytes[1]);
     int64_t step = v->along_depth[0] || v->along_depth[1] ? min64(widest, is_heavy(v) ? 4 : 8) : 1;
@@ -151,8 +152,9 @@ static int64_t choose_depth(work *w)
     kiln__matmul_variant *v = w->v;
     const int64_t whole =
         w->is_exact && w->of->depth <= 128 ? round_up(w->of->depth, v->step) : ceil_pow2(w->of->depth);
+    const int64_t stage_bytes = min64(STAGE_BYTES, w->shared_bytes / (STAGES + 2)); /* with room for padding */
     const bool is_whole = whole <= WHOLE_BYTES / step_bytes(w);
-    v->depth = (uint16_t)max64(v->step, is_whole ? whole : floor_pow2(STAGE_BYTES / step_bytes(w)));
+    v->depth = (uint16_t)max64(v->step, is_whole ? whole : floor_pow2(stage_bytes / step_bytes(w)));
     v->stages = is_whole ? 1 : STAGES;
     v->slices = (uint16_t)floor_pow2(min64(w->block / threads_of(v), v->depth / v->step));
 
@@ -199,7 +201,7 @@ kiln__factor_layout kiln__lay_out_factor(const kiln__plan *plan, int axis)
     const int vector = (int)gcd(widest, along_depth ? v->step : v->each[axis]),
               unit = (int)max64(vector, v->chunk[axis]);
     /* An odd number of accesses between neighbouring threads spreads them over the banks. */
-    const int pitch = along_depth ? (v->depth / unit | 1) * unit : v->tile[axis] | (v->team > 1 ? unit : 0);
+    const int pitch = along_depth ? (v->depth / unit | 1) * unit : v->tile[axis] | (v->group_threads > 1 ? unit : 0);
     const int elements = pitch * (along_depth ? v->tile[axis] : v->depth);
     return (kiln__factor_layout){vector, pitch, v->tile[2] > 1 ? (elements / unit | 1) * unit : elements};
 }
@@ -208,7 +210,7 @@ static int shared_bytes(const kiln__plan *plan, const work *w)
 {
     const kiln__matmul_variant *v = w->v;
     int64_t stage_bytes = 0;
-    for (int axis = 0; axis < 2 - v->squares; axis++)
+    for (int axis = 0; axis < 2 - v->is_gram; axis++)
         stage_bytes += round_up((int64_t)v->tile[2] * kiln__lay_out_factor(plan, axis).matrix_pitch * w->bytes[axis],
                                 KILN_ACCESS_BYTES);
     const int64_t sums = 4 * max64(v->slices * parts_of(v), plan->variant.splits ? plan->block : 0);
@@ -241,8 +243,10 @@ bool kiln__plan_matmul(kiln__plan *plan)
     kiln__matrices m;
     kiln__find_matrices(&m, &plan->program, plan->program.is_fused);
     const kiln__layout *layout = &m.layout;
+    const kiln__device *device = &plan->planner.device;
     kiln__matmul_variant *v = &plan->variant.matmul;
-    work w = {&m, v, plan->planner.device.sm_count, {layout->extent[0], layout->extent[1], layout->extent[2]}, 1};
+    work w = {&m, v, device->sm_count, device->shared_bytes, {layout->extent[0], layout->extent[1], layout->extent[2]},
+              1};
     for (int k = 3; k < layout->rank; k++) w.others *= layout->extent[k];
     for (int k = 0; k < 2; k++) {
         const kiln__operand *factor = &layout->operand[1 + k];
@@ -256,7 +260,7 @@ bool kiln__plan_matmul(kiln__plan *plan)
     w.block = w.extent[0] * w.extent[1] <= 1024 && m.depth < LONG_DEPTH ? SMALL_BLOCK : BLOCK;
     (suits_tensor_cores(&w) ? choose_warps : choose_threads)(&w);
     choose_tile(&w);
-    v->squares = is_own_transpose(&w);
+    v->is_gram = is_own_transpose(&w);
     const int64_t splits = choose_depth(&w);
     for (int k = 0; k < 2; k++) v->chunk[k] = (uint8_t)choose_chunk(&w, k, plan->planner.width);
     v->chunk[2] = (uint8_t)choose_chunk_of_results(&w, plan->program.is_fused ? 1 : plan->planner.width);
@@ -266,5 +270,5 @@ bool kiln__plan_matmul(kiln__plan *plan)
     set_arguments(plan, &m, splits);
     plan->shared_bytes = shared_bytes(plan, &w);
     if (plan->program.is_fused) kiln__plan_product_epilogue(plan);
-    return plan->axes.count <= INT32_MAX && plan->shared_bytes <= plan->planner.device.shared_bytes;
+    return plan->axes.count <= INT32_MAX && plan->shared_bytes <= device->shared_bytes;
 }

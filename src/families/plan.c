@@ -43,3 +43,10 @@ void kiln__name_variant(kiln__text *name, const kiln__plan *plan)
     if (v->splits) kiln__text_format(name, "_split");
     kiln__name_texts(name, &plan->program);
 }
+
+void kiln__name_plan(kiln__text *name, const kiln__plan *plan)
+{
+    kiln__name_work(name, &plan->program);
+    if (plan->variant.columns) kiln__text_format(name, "_columns");
+    kiln__name_variant(name, plan);
+}

@@ -12,10 +12,10 @@ enum { KILN_DEFAULT_BLOCK = 256 };
 /* Of a matrix product. Index 0 is for C's columns and B, and 1 for its rows and A. */
 typedef struct {
     uint16_t tile[3]; /* and the matrices */
-    uint16_t depth, slices, team;
+    uint16_t depth, slices, group_threads;
     uint8_t chunk[3]; /* and that of C */
     uint8_t each[2], step, stages;
-    bool along_depth[2], squares;
+    bool along_depth[2], is_gram;
 } kiln__matmul_variant;
 
 /* What is compiled in, besides the program's steps and its operands' types and accesses. Unused fields stay zero. */
@@ -115,3 +115,5 @@ bool kiln__turn_around(kiln_stream *s, const kiln__plan *plan);
 void kiln__list_operands(kiln__plan *plan, int first, void **arguments);
 /* Appends the operands, and then the variant's width, unroll and rank, to a kernel's name. */
 void kiln__name_variant(kiln__text *name, const kiln__plan *plan);
+/* The whole name, for a family that has nothing to add. */
+void kiln__name_plan(kiln__text *name, const kiln__plan *plan);

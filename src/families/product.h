@@ -3,11 +3,7 @@
 
 #include "families/plan.h"
 
-/* The operands of a product's program, for y = A x. Its axis 0 is A's columns, and in a matrix product x has many
- * vectors along some other. */
-enum { GEMV_Y, GEMV_A, GEMV_X };
-
-/* Just those three operands, with the summed axis as axis 0 even if it has one element. With `positions`, y is each
+/* Just y, A and x, with the summed axis as axis 0 even if it has one element. With `positions`, y is each
  * result's position in row-major order, as an epilogue takes it. */
 void kiln__take_product(kiln__layout *product, const kiln__program *program, bool positions);
 /* Leaves a fused program its kept axes, for the epilogue. */

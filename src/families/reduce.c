@@ -142,13 +142,6 @@ static bool plan_reduce(kiln__plan *plan)
     return true;
 }
 
-static void write_name(kiln__text *name, const kiln__plan *plan)
-{
-    kiln__name_work(name, &plan->program);
-    if (plan->variant.columns) kiln__text_format(name, "_columns");
-    kiln__name_variant(name, plan);
-}
-
 /* Whether the kernel fits in 64 registers. */
 static bool is_light(const kiln__plan *plan)
 {
@@ -185,4 +178,4 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
     return kiln__launch_sums(s, &plan->split, plan->variant.width, 0, &split, arguments);
 }
 
-const kiln__family kiln__reduce_family = {NULL, plan_reduce, write_name, write_source, launch};
+const kiln__family kiln__reduce_family = {NULL, plan_reduce, kiln__name_plan, write_source, launch};

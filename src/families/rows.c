@@ -44,7 +44,7 @@ static void write_call(kiln__text *out, const kiln__plan *plan)
     const kiln__variant *v = &plan->variant;
     kiln__text_format(out, "    rows<Row, RowSplit<%d, %d>, %d, %d, %d, %s>(args, reduced, kept, ", v->rows.lanes,
                       v->rows.threads, v->width, v->unroll, v->rows.count, v->rows.loops ? "true" : "false");
-    kiln__write_row_operands(out, &plan->program);
+    kiln__write_row_arguments(out, &plan->program);
     kiln__text_format(out, ");\n}\n");
 }
 

@@ -71,7 +71,7 @@ static need common_with(const kiln__fusion *merged, const kiln__fusion *next)
 static void set_round(kiln__fusion *merged, kiln__step *step)
 {
     for (int i = step->outputs; i < step->count; i++) {
-        const bool is_y = step->op == OP_GEMV && i > 2;
+        const bool is_y = step->op == OP_GEMV && i > GEMV_X;
         if (step->value[i] >= KILN_FIRST_RESULT)
             step->round = (uint8_t)max64(step->round, merged->ready[step->value[i] - KILN_FIRST_RESULT] - is_y);
     }
@@ -210,6 +210,15 @@ static const char *merge_at(kiln__fusion *merged, kiln__fusion *next, kiln__plac
 /* The ways in which a call may fit, in the order in which they are tried. */
 typedef enum { AS_IT_IS, WITH_AXES_EXCHANGED, ON_RESULTS, ON_COLUMNS, NESTED, WAY_COUNT } way;
 
+static const struct {
+    kiln__place place;  /* of the call's steps */
+    bool takes_results; /* of the earlier reductions */
+} ways[WAY_COUNT] = {[AS_IT_IS] = {AT_ELEMENT, false},
+                     [WITH_AXES_EXCHANGED] = {AT_ELEMENT, false},
+                     [ON_RESULTS] = {AT_RESULT, true},
+                     [ON_COLUMNS] = {AT_COLUMN, true},
+                     [NESTED] = {AT_ELEMENT, true}};
+
 static bool fits(way how, const kiln__fusion *earlier, const kiln__fusion *next)
 {
     const kiln__layout *layout = &earlier->program.layout;
@@ -242,12 +251,8 @@ static const char *merge_in(way how, kiln__fusion *merged, const kiln__fusion *e
         unroll(merged);
     }
     const bool has_product = earlier->program.work == WORK_PRODUCT || given->program.work == WORK_PRODUCT;
-    const need needed = how >= ON_RESULTS ? NEEDS_A_REGISTER : has_product ? NEEDS_AN_ARRAY : NEEDS_NOTHING;
-    return merge_at(merged, &next,
-                    how == ON_RESULTS   ? AT_RESULT
-                    : how == ON_COLUMNS ? AT_COLUMN
-                                        : AT_ELEMENT,
-                    needed, device);
+    const need needed = ways[how].takes_results ? NEEDS_A_REGISTER : has_product ? NEEDS_AN_ARRAY : NEEDS_NOTHING;
+    return merge_at(merged, &next, ways[how].place, needed, device);
 }
 
 const char *kiln__merge(kiln__fusion *merged, const kiln__fusion *earlier, const kiln__fusion *next,
@@ -257,7 +262,7 @@ const char *kiln__merge(kiln__fusion *merged, const kiln__fusion *earlier, const
     const char *reason = NULL;
     for (way how = 0; how < WAY_COUNT; how++) {
         if (!fits(how, earlier, next)) continue;
-        if (how < ON_RESULTS &&
+        if (!ways[how].takes_results &&
             (kiln__multiplies_matrices(&earlier->program) || kiln__multiplies_matrices(&next->program)))
             return "a product of matrices takes only maps of its results";
         if (how == ON_RESULTS && kiln__suits_cublas(&earlier->program, device, &(kiln__gemm){0}))

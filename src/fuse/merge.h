@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuse/fusion.h"
-#include "runtime/context.h"
+#include "runtime/device.h"
 
 /* `*merged` becomes `earlier` followed by the one call of `next`. Returns NULL, or why that cannot be. */
 const char *kiln__merge(kiln__fusion *merged, const kiln__fusion *earlier, const kiln__fusion *next,

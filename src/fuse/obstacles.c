@@ -2,7 +2,6 @@
 
 #include "base/integers.h"
 #include "fuse/index_space.h"
-#include "runtime/module.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuse/fusion.h"
-#include "runtime/context.h"
+#include "runtime/device.h"
 
 #define KILN_TOO_LARGE "the kernel would have too many steps or operands"
 

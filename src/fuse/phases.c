@@ -47,7 +47,7 @@ static int only_output(const kiln__fusion *fusion)
 static bool suits_own_x(const kiln__program *product, const kiln__device *device)
 {
     const kiln__layout *layout = &product->layout;
-    const int a = product->step->value[1], x = product->step->value[2];
+    const int a = product->step->value[GEMV_A], x = product->step->value[GEMV_X];
     int axis = 0, reduced = 0;
     for (int k = 0; k < layout->rank; k++)
         if (layout->reduced[k]) axis = k, reduced++;
@@ -62,7 +62,7 @@ static bool suits_own_x(const kiln__program *product, const kiln__device *device
 static bool absorb(kiln__fusion *maker, kiln__fusion *product, const kiln__device *device)
 {
     const kiln__layout *layout = &maker->program.layout;
-    const int out = only_output(maker), x = product->program.step->value[2];
+    const int out = only_output(maker), x = product->program.step->value[GEMV_X];
     if (out < 0 || product->program.work != WORK_PRODUCT) return false;
     const kiln__use *made = &maker->use[out], *read = &product->use[x];
     if (made->readers != 1 || made->begin != read->begin || made->end != read->end ||

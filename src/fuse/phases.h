@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuse/fusion.h"
-#include "runtime/context.h"
+#include "runtime/device.h"
 
 /* Whether phase[count] can follow the others in their kernel. If so, their programs' `blocks` say how. */
 bool kiln__add_phase(kiln__fusion *const *phase, int count, const kiln__device *device);

@@ -72,8 +72,7 @@ void kiln__bundle_free(kiln__bundle *bundle)
 
 static bool same_part(const kiln__entry *a, const kiln__entry *b, kiln__part part)
 {
-    return a->part[part].length == b->part[part].length &&
-           memcmp(kiln__part_text(a, part), kiln__part_text(b, part), a->part[part].length) == 0;
+    return kiln__same_span(kiln__span_of(&a->part[part]), kiln__span_of(&b->part[part]));
 }
 
 /* Whether the entry is some version of the wanted kernel. */

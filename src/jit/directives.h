@@ -1,7 +1,7 @@
 /* Reads the preprocessor's lines in a source with LF line ends, as a C++ compiler finds them. */
 #pragma once
 
-#include "jit/sections.h"
+#include "base/text.h"
 
 /* Finds the next directive from `*at` on, and moves past it. It starts at its #, and ends before its last line end. */
 bool kiln__next_directive(const char **at, kiln__span *directive);

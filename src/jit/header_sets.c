@@ -14,11 +14,6 @@ typedef struct {
 
 typedef KILN_LIST_OF(header) header_list;
 
-static bool same_span(kiln__span a, kiln__span b)
-{
-    return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
-}
-
 static bool take_prefix(kiln__span *span, const char *prefix)
 {
     const size_t length = strlen(prefix);
@@ -39,7 +34,7 @@ static void write_label(void *user, const kiln__include *include, kiln__text *ou
     kiln__span label = last_part((kiln__span){include->name.data + 1, include->name.length - 2}), number = label;
     if (take_prefix(&number, KILN_USER_HEADER))
         for (int i = 0; i < headers->count; i++)
-            if (same_span(headers->item[i].number, number)) label = headers->item[i].label;
+            if (kiln__same_span(headers->item[i].number, number)) label = headers->item[i].label;
     kiln__text_add(out, label.data, label.length);
 }
 
@@ -76,7 +71,7 @@ static kiln__header_comparison compare_lists(const header_list *stored, bool is_
     for (int i = 0; i < wanted->count; i++) {
         bool named = false, found = false;
         for (int k = 0; k < stored->count; k++) {
-            named |= same_span(stored->item[k].label, wanted->item[i].label);
+            named |= kiln__same_span(stored->item[k].label, wanted->item[i].label);
             found |= same_text(&stored->item[k], &wanted->item[i]) && (k == i || !by_place);
         }
         if (!found && (named || is_complete)) return HEADERS_CHANGED;
@@ -87,7 +82,7 @@ static kiln__header_comparison compare_lists(const header_list *stored, bool is_
 
 kiln__header_comparison kiln__compare_headers(kiln__span stored, kiln__span wanted)
 {
-    if (same_span(stored, wanted)) return HEADERS_SAME;
+    if (kiln__same_span(stored, wanted)) return HEADERS_SAME;
     header_list had = {0}, has = {0};
     list_headers(stored, &had);
     list_headers(wanted, &has);

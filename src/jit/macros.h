@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "jit/sections.h"
+#include "base/text.h"
 
 typedef struct {
     char *line;      /* what follows #define */

@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-bool kiln__span_is(kiln__span span, const char *string)
-{
-    return span.length == strlen(string) && memcmp(span.data, string, span.length) == 0;
-}
-
 void kiln__add_section(kiln__text *text, const char *name, kiln__span body)
 {
     kiln__text_format(text, "== %s %zu\n", name, body.length);

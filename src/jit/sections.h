@@ -4,18 +4,6 @@
 
 #include "base/text.h"
 
-typedef struct {
-    const char *data;
-    size_t length;
-} kiln__span;
-
-static inline kiln__span kiln__span_of(const kiln__text *text)
-{
-    return (kiln__span){kiln__string(text), text->length};
-}
-
-bool kiln__span_is(kiln__span span, const char *string);
-
 void kiln__add_section(kiln__text *text, const char *name, kiln__span body);
 void kiln__add_string_section(kiln__text *text, const char *name, const char *body);
 /* Takes the first section off `*rest`. False, with `*rest` unchanged, at the end or if it is malformed. */

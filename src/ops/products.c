@@ -60,10 +60,10 @@ static kiln_status lay_out_gemv(kiln__program *program, const kiln__call *call)
     KILN_TRY(add_batch(layout, "x's batch", *x, 1, "y's"));
     kiln__arrange(layout, layout->rank + 2, (const int[]){-1, -1, 0, 1, 2, 3, 4, 5, 6});
     layout->extent[1] = rows;
-    layout->operand[0].view.stride[1] = stride(y, 1);
-    layout->operand[1].view.stride[1] = stride(a, 2);
-    layout->operand[1].view.stride[0] = stride(a, 1);
-    layout->operand[2].view.stride[0] = stride(x, 1);
+    layout->operand[GEMV_Y].view.stride[1] = stride(y, 1);
+    layout->operand[GEMV_A].view.stride[1] = stride(a, 2);
+    layout->operand[GEMV_A].view.stride[0] = stride(a, 1);
+    layout->operand[GEMV_X].view.stride[0] = stride(x, 1);
     return KILN_OK;
 }
 
@@ -120,7 +120,7 @@ kiln_status kiln__build_product(kiln__program *program, const kiln__call *call)
                             kiln__output_name(call, 0), KILN_SHOWN(call->out), cols);
     kiln__layout *layout = &program->layout;
     layout->outputs = 1;
-    layout->operand[0].place = AT_RESULT;
+    layout->operand[GEMV_Y].place = AT_RESULT;
 
     /* With no columns nothing is read, and the sum is 0. Adding -0 changes no value of beta y, not even a zero. */
     const bool only_scales = cols == 0 || (a->dtype == KILN_F64 ? call->alpha : (float)call->alpha) == 0;

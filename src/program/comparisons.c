@@ -19,7 +19,7 @@ static const kiln__named_input *input_at(const scan *code, int i)
     if (i < 0 || i >= code->tokens.count || kiln__token_is(&code->tokens, i - 1, ". -> :: ")) return NULL;
     const kiln__span token = code->tokens.item[i];
     for (const kiln__named_input *input = code->inputs; input < code->inputs + code->count; input++)
-        if (input->name.length == token.length && memcmp(input->name.data, token.data, token.length) == 0) return input;
+        if (kiln__same_span(input->name, token)) return input;
     return NULL;
 }
 

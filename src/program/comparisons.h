@@ -2,7 +2,7 @@
  * (kernels_src/weak.cuh). Nowhere else is it wrapped, so all other uses compile and compute as a plain number. */
 #pragma once
 
-#include "jit/sections.h"
+#include "base/text.h"
 
 typedef struct {
     kiln__span name;

@@ -30,7 +30,7 @@ static kiln_status count_names(kiln_expr *expr)
             if (total == KILN_MAX_OPERANDS)
                 return KILN_BAD_ARG("there are more than %d names, which is the limit", KILN_MAX_OPERANDS);
             for (int i = 0; i < total; i++)
-                if (names[i].length == name.length && memcmp(names[i].data, name.data, name.length) == 0)
+                if (kiln__same_span(names[i], name))
                     return KILN_BAD_ARG("the name %.*s is given twice", (int)name.length, name.data);
             names[total++] = name;
         }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "jit/sections.h"
+#include "base/text.h"
 
 typedef enum {
     TEXT_CODE,

@@ -125,3 +125,7 @@ static inline const char *kiln__operation_name(kiln__op op, kiln_reduction reduc
 {
     return op == OP_REDUCE ? kiln__reductions[reduction].name : kiln__ops[op].name;
 }
+
+/* The operands of a product's program, for y = A x. Its axis 0 is A's columns, and in a matrix product x has many
+ * vectors along some other. */
+enum { GEMV_Y, GEMV_A, GEMV_X };

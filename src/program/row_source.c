@@ -86,7 +86,7 @@ void kiln__write_row_steps(kiln__text *out, const kiln__program *program)
     if (columns) kiln__write_epilogue(out, program, AT_COLUMN);
 }
 
-void kiln__write_row_operands(kiln__text *out, const kiln__program *program)
+void kiln__write_row_arguments(kiln__text *out, const kiln__program *program)
 {
     const kiln__layout *layout = &program->layout;
     const bool has_columns = kiln__reductions_at(program, AT_COLUMN) != 0;

@@ -7,4 +7,4 @@
  * RowOperands`, which loads and stores those values; and with column sums, their reducer and epilogue. */
 void kiln__write_row_steps(kiln__text *out, const kiln__program *program);
 /* Appends the last arguments of `rows`: the operands at the results, at the columns and at the elements. */
-void kiln__write_row_operands(kiln__text *out, const kiln__program *program);
+void kiln__write_row_arguments(kiln__text *out, const kiln__program *program);

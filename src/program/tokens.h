@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "jit/sections.h"
+#include "base/text.h"
 
 typedef KILN_LIST_OF(kiln__span) kiln__tokens;
 

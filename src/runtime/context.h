@@ -6,18 +6,10 @@
 #include "cuda/cublas.h"
 #include "cuda/driver.h"
 #include "jit/jit.h"
+#include "runtime/device.h"
 #include "runtime/tuned.h"
 
 #include <stdatomic.h>
-
-/* All that a plan may know about the GPU. */
-typedef struct {
-    int capability;
-    int sm_count, threads_per_sm;
-    int64_t l2_bytes;
-    int shared_bytes; /* the most that a block can have */
-    int bandwidth;    /* of the memory, in GB/s; 0 if the driver does not say */
-} kiln__device;
 
 typedef struct kiln__graph_resources kiln__graph_resources;
 typedef struct kiln__staging kiln__staging;
@@ -32,7 +24,7 @@ struct kiln_context {
     bool retained; /* `cuda` is the primary context, and kiln holds a reference to it */
     bool simulated, check, dependent_launch;
     unsigned fork_generation;
-    int transfer_threads, max_kernels, max_shared_bytes;
+    int transfer_threads, max_kernels;
     size_t max_pitch;
     kiln__device device;
     CUmemoryPool pool; /* NULL where the device has no pools */

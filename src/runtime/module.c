@@ -42,7 +42,7 @@ static kiln_status learn_resources(const kiln_context *ctx, kiln__module *module
         module->blocks_per_sm[block / KILN_WARP] = (uint8_t)min64(blocks, UINT8_MAX);
     }
     return KILN_CU(cu, FuncSetAttribute, module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                   ctx->max_shared_bytes - module->shared_bytes);
+                   ctx->device.shared_bytes - module->shared_bytes);
 }
 
 /* The arguments of a user's kernel are checked. */

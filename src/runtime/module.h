@@ -4,7 +4,7 @@
 #include "base/list.h"
 #include "runtime/context.h"
 
-enum { KILN_WARP = 32, KILN_MAX_BLOCK = 1024, KILN_CLUSTER_ARCH = 90 };
+enum { KILN_CLUSTER_ARCH = 90 };
 
 typedef struct {
     kiln__entry entry; /* once loaded: the name, and for a user's kernel all the text */

@@ -89,7 +89,7 @@ static kiln_status set_up_device(kiln_context *ctx)
                  {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &ctx->device.sm_count},
                  {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &ctx->device.threads_per_sm},
                  {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &l2_bytes},
-                 {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &ctx->max_shared_bytes},
+                 {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &ctx->device.shared_bytes},
                  {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, &memory_khz},
                  {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, &bus_bits},
                  {CU_DEVICE_ATTRIBUTE_MAX_PITCH, &max_pitch},
@@ -100,7 +100,6 @@ static kiln_status set_up_device(kiln_context *ctx)
         KILN_TRY(KILN_CU(&ctx->cu, DeviceGetAttribute, facts[i].value, facts[i].attribute, ctx->ordinal));
     ctx->device.capability = 10 * major + minor;
     ctx->device.l2_bytes = l2_bytes;
-    ctx->device.shared_bytes = ctx->max_shared_bytes;
     ctx->device.bandwidth = (int)(2 * (int64_t)memory_khz * (bus_bits / 8) / 1000000); /* two transfers a cycle */
     ctx->max_pitch = (size_t)max_pitch;
     if (has_pools) KILN_TRY(create_pool(ctx));
@@ -124,10 +123,11 @@ static kiln_status set_up(kiln_context *ctx, kiln_options options)
     if (!options.no_cublas) KILN_TRY(kiln__env_count("KILN_CUBLAS", 1, 1, &uses_cublas));
 
     KILN_TRY(attach(ctx, &options));
-    ctx->may_open_cublas = uses_cublas && !ctx->simulated;
     if (!kiln__enter(ctx)) return kiln__last_status();
     KILN_TRY(set_up_device(ctx));
     KILN_TRY(kiln__jit_create(&options, ctx->simulated, ctx->cu.version, ctx->device.capability, &ctx->jit));
+    /* A bundle must also serve where there is no cuBLAS. */
+    ctx->may_open_cublas = uses_cublas && !ctx->simulated && !*ctx->jit->record.folder;
     KILN_TRY(KILN_CU(&ctx->cu, DeviceGetName, ctx->tuning.device, (int)sizeof ctx->tuning.device - 1, ctx->ordinal));
     return kiln__open_tuning(&ctx->tuning, &options, ctx->jit);
 }

@@ -20,7 +20,7 @@ static kiln_status take_extents(const char *name, const int given[3], const int 
 static kiln_status take_block(const kiln_kernel *kernel, const kiln_grid *grid, kiln__launch_shape *shape)
 {
     const char *name = kiln__kernel_name(kernel);
-    const int most_shared = kernel->context->max_shared_bytes;
+    const int most_shared = kernel->context->device.shared_bytes;
     KILN_TRY(kiln__check_reserved("grid", grid->reserved, sizeof grid->reserved));
     KILN_TRY(take_extents("grid", grid->grid, (const int[]){INT32_MAX, 65535, 65535}, shape->grid));
     KILN_TRY(take_extents("block", grid->block, (const int[]){1024, 1024, 64}, shape->block));
