@@ -127,28 +127,28 @@ template <bool Reread> __device__ inline void copy_async(char *shared, const cha
 #endif
 }
 
-// The same for 2 to 16 bytes, of which only the first `present` are read. The rest become zeros.
-template <int Bytes> __device__ inline void copy_or_clear(char *shared, const char *global, u32 present)
+// The same for 2 to 16 bytes; or, unless they exist, for zeros.
+template <int Bytes> __device__ inline void copy_or_clear(char *shared, const char *global, bool exists)
 {
 #if __CUDA_ARCH__ >= 800
-    const u32 to = (u32)__cvta_generic_to_shared(shared);
-    if constexpr (Bytes == 16)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(global), "r"(present) : "memory");
-    else if constexpr (Bytes > 2)
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(present)
-                     : "memory");
+#define KILN_COPY(cache)                                                                                       \
+    asm volatile("{ .reg .pred p; setp.eq.u32 p, %3, 0; cp.async." cache ".shared.global [%0], [%1], %2, p; }" \
+                 :                                                                                             \
+                 : "r"((u32)__cvta_generic_to_shared(shared)), "l"(global), "n"(Bytes), "r"((u32)exists)       \
+                 : "memory")
+    if constexpr (Bytes == 16) KILN_COPY("cg");
+    if constexpr (Bytes == 4 || Bytes == 8) KILN_COPY("ca");
     if constexpr (Bytes > 2) return;
+#undef KILN_COPY
 #endif
     struct alignas(Bytes < 4 ? 4 : Bytes) Piece {
         u32 word[(Bytes + 3) / 4];
     } piece = {};
-    load_global_if<Bytes>(present == Bytes, piece.word, global);
+    load_global_if<Bytes>(exists, piece.word, global);
     if constexpr (Bytes == 2)
         *(u16 *)shared = (u16)piece.word[0];
     else
         *(Piece *)shared = piece;
-#pragma unroll 1
-    for (u32 k = 0; Bytes > 2 && present < Bytes && 2 * k < present; k++) ((u16 *)shared)[k] = ((const u16 *)global)[k];
 }
 
 // Ends a group of this thread's copies, and waits until only the latest `Pending` groups are under way.

@@ -161,7 +161,6 @@ KILN_STRUCT(kiln__scan_args)
     unsigned long long *marked; /* NULL if no tile needs another's sum */
     int span;                   /* the steps in a tile */
     int groups, first_group;    /* the most in a launch; and where its first is, in a ring of one more */
-    int ahead;                  /* each block prefetches the tile this far past its own, unless that is 0 */
     int early_blocks;           /* these start while the previous kernel is running, and prefetch meanwhile */
 };
 

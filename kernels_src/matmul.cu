@@ -21,9 +21,33 @@ template <int MATRICES_, int DEPTH_, int STEP_, int SLICES_, int STAGES_, int TH
                          THREADS = THREADS_, BLOCK = BLOCK_;
 };
 
+// The threads along an axis of that many points, so that all their turns are about as full.
+template <int POINTS, int MOST> constexpr int threads_along = (POINTS - 1) / ((POINTS - 1) / MOST + 1) + 1;
+
+// A block's threads, laid over X by Y by Z points. Each of a thread's is a fixed way from its first, so it costs no
+// division (bench: matmul-points).
+template <int X, int Y, int Z, int BLOCK> struct Lattice {
+    static constexpr int DX = threads_along<X, BLOCK>, DY = threads_along<Y, BLOCK / DX>,
+                         DZ = threads_along<Z, BLOCK / DX / DY>;
+    static constexpr int NX = (X - 1) / DX + 1, NY = (Y - 1) / DY + 1, TURNS = NX * NY * ((Z - 1) / DZ + 1);
+    const u32 thread = threadIdx.x % BLOCK;
+    const int x = thread % DX, y = thread / DX % DY, z = thread / DX / DY;
+
+    // Calls visit(dx, dy, dz) with the way to each.
+    template <int UNROLL = TURNS, class Visit> __device__ void each(Visit visit) const
+    {
+        if (z >= DZ) return;
+#pragma unroll UNROLL
+        for (u32 turn = 0; turn < TURNS; turn++) {
+            const int dx = turn % NX * DX, dy = turn / NX % NY * DY, dz = turn / NX / NY * DZ;
+            if (x < X - dx && y < Y - dy && z < Z - dz) visit(dx, dy, dz);
+        }
+    }
+};
+
 // A factor has LINES in a tile, along the views' AXIS: those of A are its rows, and those of B its columns. A group
-// has EACH of them. A stage keeps the order of memory, which is ALONG_DEPTH or not. It comes in CHUNKs of elements, and
-// threads read it in VECTORs.
+// has EACH of them. A stage keeps the order of memory, which is ALONG_DEPTH or not. It comes in whole CHUNKs of
+// elements, and threads read it in VECTORs.
 template <class T, int AXIS, int LINES_, int EACH_, bool ALONG_DEPTH, int CHUNK, int VECTOR, int PITCH,
           int MATRIX_PITCH, class Tiles>
 struct Factor {
@@ -35,32 +59,32 @@ struct Factor {
 
     __device__ static int line(int group, int k) { return (k / RUN * GROUPS + group) * RUN + k % RUN; }
 
-    // The block calls visit(place in the stage, address, elements that exist) for every APART-th chunk of the stage
-    // that begins at `start` of the depth.
-    template <u32 APART, int RANK, class Visit>
+    // The block calls visit(place in the stage, address, whether it exists) for every APART-th element, along memory,
+    // of the stage that begins at `start` of the depth.
+    template <int APART, int RANK, class Visit>
     __device__ static void each_chunk(const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start,
                                       Visit visit)
     {
-        constexpr u32 ACROSS = (ALONG_DEPTH ? Tiles::DEPTH : LINES) / CHUNK, OUTER = ALONG_DEPTH ? LINES : Tiles::DEPTH;
-        constexpr u32 CHUNKS = ACROSS * OUTER * Tiles::MATRICES, HOP = APART * Tiles::BLOCK;
+        constexpr int INNER = ALONG_DEPTH ? Tiles::DEPTH : LINES, OUTER = ALONG_DEPTH ? LINES : Tiles::DEPTH;
+        const Lattice<(INNER - 1) / APART + 1, OUTER, Tiles::MATRICES, Tiles::BLOCK> mine;
         const int lines = (int)min(args.extent[AXIS] - corner[AXIS], (i64)LINES),
                   depth = (int)min(args.depth - start, (i64)Tiles::DEPTH);
-        const int matrices = (int)min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
+        const int inner_left = (ALONG_DEPTH ? depth : lines) - mine.x * APART,
+                  outer_left = (ALONG_DEPTH ? lines : depth) - mine.y,
+                  matrices_left =
+                      Tiles::MATRICES > 1 ? (int)min(args.extent[2] - corner[2], (i64)Tiles::MATRICES) - mine.z : 1;
         const i64 inner_stride = CHUNK > 1 ? 1 : ALONG_DEPTH ? view.line_stride : view.stride[AXIS];
         const i64 outer_stride = ALONG_DEPTH ? view.stride[AXIS] : view.line_stride;
-        const T *first = (const T *)view.data + view.offset(corner) + start * view.line_stride;
-#pragma unroll 8
-        for (u32 k = 0; k < CHUNKS; k += HOP) {
-            const u32 chunk = threadIdx.x % Tiles::BLOCK * APART + k;
-            const u32 inner = chunk % ACROSS * CHUNK, outer = chunk / ACROSS % OUTER,
-                      matrix = Tiles::MATRICES > 1 ? chunk / ACROSS / OUTER : 0;
-            const bool is_inside =
-                (int)outer < (ALONG_DEPTH ? lines : depth) && (Tiles::MATRICES == 1 || (int)matrix < matrices);
-            if (CHUNKS % HOP == 0 || chunk < CHUNKS)
-                visit(matrix * MATRIX_PITCH + outer * PITCH + inner,
-                      first + inner * inner_stride + outer * outer_stride + matrix * view.stride[2],
-                      is_inside ? min(max((ALONG_DEPTH ? depth : lines) - (int)inner, 0), CHUNK) : 0);
-        }
+        const auto place = [](int x, int y, int z) { return x * APART + y * PITCH + z * MATRIX_PITCH; };
+        const auto offset = [&](int x, int y, int z) {
+            return x * APART * inner_stride + y * outer_stride + z * view.stride[2];
+        };
+        const T *first =
+            (const T *)view.data + view.offset(corner) + start * view.line_stride + offset(mine.x, mine.y, mine.z);
+        mine.each([&](int dx, int dy, int dz) {
+            visit(place(mine.x, mine.y, mine.z) + place(dx, dy, dz), first + offset(dx, dy, dz),
+                  dx * APART < inner_left && dy < outer_left && dz < matrices_left);
+        });
     }
 
     // Starts to copy it, with zeros for what lies outside the factor.
@@ -68,8 +92,8 @@ struct Factor {
     __device__ static void load(char *stage, const MatmulArgs &args, const View<RANK> &view, const i64 *corner,
                                 i64 start)
     {
-        each_chunk<1>(args, view, corner, start, [=](u32 place, const T *from, int count) {
-            copy_or_clear<CHUNK * sizeof(T)>(stage + place * sizeof(T), (const char *)from, count * sizeof(T));
+        each_chunk<CHUNK>(args, view, corner, start, [=](int place, const T *from, bool exists) {
+            copy_or_clear<CHUNK * sizeof(T)>(stage + place * (int)sizeof(T), (const char *)from, exists);
         });
     }
 
@@ -78,10 +102,9 @@ struct Factor {
     __device__ static void prefetch(const MatmulArgs &args, const View<RANK> &view, const i64 *corner, i64 start)
     {
         if (corner[1 - AXIS] > 0) return;
-        each_chunk<KILN_SECTOR_BYTES / (CHUNK * sizeof(T))>(args, view, corner, start,
-                                                            [](u32, const T *from, int count) {
-                                                                if (count) prefetch_to_l2(from);
-                                                            });
+        each_chunk<KILN_SECTOR_BYTES / sizeof(T)>(args, view, corner, start, [](int, const T *from, bool exists) {
+            if (exists) prefetch_to_l2(from);
+        });
     }
 
     __device__ static const T *in_stage(const char *stage, int matrix, int line, int step)
@@ -181,11 +204,12 @@ template <class A, class B, class Tiles, bool IS_GRAM> struct Matmul {
         return ((Sum *)shared_memory())[at + at / 32];
     }
 
-    __device__ static Sum total(u32 element)
+    // Of the i-th element from that one, in the same part.
+    __device__ static Sum total(u32 element, int i)
     {
-        Sum all = cell(0, element);
+        Sum all = (&cell(0, element))[i];
 #pragma unroll 8
-        for (int k = 1; k < SLICES; k++) all += cell(k, element);
+        for (int k = 1; k < SLICES; k++) all += (&cell(k, element))[i];
         return all;
     }
 
@@ -205,7 +229,7 @@ template <class A, class B, class Tiles, bool IS_GRAM> struct Matmul {
     {
         for (int part = threadIdx.x; part < PARTS; part += BLOCK)
             SumSplit::send(args.partials + (tile * args.splits + split) * PARTS + part,
-                           Part{total(4 * part), total(4 * part + 1), total(4 * part + 2), total(4 * part + 3)});
+                           Part{total(4 * part, 0), total(4 * part, 1), total(4 * part, 2), total(4 * part, 3)});
     }
 
     // Calls store(element, CHUNK sums) for this block's share of the tile.
@@ -253,20 +277,24 @@ template <class A, class B, class Tiles, bool IS_GRAM> struct Matmul {
     }
 };
 
-template <int CHUNK, class C, class Sum>
+template <int CHUNK, bool ADDS, class C, class Sum>
 __device__ inline void store_scaled(const MatmulArgs &args, C *to, const Sum *sum)
 {
     const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
-    const auto old = Pack<C, CHUNK>::load_if(beta != 0, to);
-    Sum result[CHUNK];
+    Sum result[CHUNK] = {};
+    if constexpr (ADDS) {
+        const auto old = Pack<C, CHUNK>::load(to);
 #pragma unroll
-    for (int i = 0; i < CHUNK; i++) result[i] = fma(alpha, sum[i], beta == 0 ? 0 : beta * widen(old[i]));
+        for (int i = 0; i < CHUNK; i++) result[i] = beta * widen(old[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < CHUNK; i++) result[i] = fma(alpha, sum[i], result[i]);
     Pack<C, CHUNK>::narrowed(result).store(to);
 }
 
-// The views' axes are C's columns, its rows, and the batch. C is stored in CHUNKs. In a fused product, c gives each
-// sum's position, and `finish` takes both.
-template <class A, class B, class C, int CHUNK, class Tiles, bool IS_GRAM, bool SPLITS, int RANK,
+// The views' axes are C's columns, its rows, and the batch. C is stored in CHUNKs, and read only with ADDS. In a fused
+// product, c gives each sum's position, and `finish` takes both.
+template <class A, class B, class C, int CHUNK, class Tiles, bool IS_GRAM, bool SPLITS, bool ADDS, int RANK,
           class Finish = Unfused>
 __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, const View<RANK> &a, const View<RANK> &b,
                               const View<RANK> &c, const Finish &finish = {})
@@ -289,34 +317,38 @@ __device__ inline void matmul(const MatmulArgs &args, const Axes<RANK> &tiles, c
     const int place = !SPLITS ? 0 : gridDim.y > args.splits ? of_first_thread(ticket) : blockIdx.y;
     if (!SPLITS || place < args.splits) Work().run(args, a, b, corner, place * Tiles::DEPTH, hop);
 
-    const u32 columns = min(args.extent[0] - corner[0], (i64)B::LINES),
-              rows = min(args.extent[1] - corner[1], (i64)A::LINES),
-              matrices = min(args.extent[2] - corner[2], (i64)Tiles::MATRICES);
-    const i64 first = c.offset(corner);
-    const auto store = [&](u32 element, const Sum *sum) {
-        const u32 x = element % B::LINES, y = element / B::LINES % A::LINES, z = element / B::LINES / A::LINES;
-        const i64 offset =
-            first + x * (CHUNK > 1 ? 1 : c.stride[0]) + y * c.stride[1] + (Tiles::MATRICES > 1 ? z * c.stride[2] : 0);
-        if (x >= columns || y >= rows || z >= matrices) return;
+    const int columns = (int)min(args.extent[0] - corner[0], (i64)B::LINES),
+              rows = (int)min(args.extent[1] - corner[1], (i64)A::LINES),
+              matrices = Tiles::MATRICES > 1 ? (int)min(args.extent[2] - corner[2], (i64)Tiles::MATRICES) : 1;
+    const auto offset = [&](int x, int y, int z) {
+        return x * (CHUNK > 1 ? 1 : c.stride[0]) + y * c.stride[1] + z * c.stride[2];
+    };
+    const auto store = [&](i64 at, const Sum *sum) {
         if constexpr (same<Finish, Unfused>)
-            store_scaled<CHUNK>(args, (C *)c.data + offset, sum);
+            store_scaled<CHUNK, ADDS>(args, (C *)c.data + at, sum);
         else
-            finish(*sum, offset);
+            finish(*sum, at);
     };
     if constexpr (!SPLITS) { // neighbouring threads take neighbours in C
-#pragma unroll 4
-        for (u32 k = 0; k < Work::ELEMENTS; k += CHUNK * Tiles::BLOCK) {
-            const u32 element = k + threadIdx.x % Tiles::BLOCK * CHUNK;
-            if (Work::ELEMENTS % (CHUNK * Tiles::BLOCK) && element >= Work::ELEMENTS) break;
+        const Lattice<B::LINES / CHUNK, A::LINES, Tiles::MATRICES, Tiles::BLOCK> mine;
+        const i64 first = c.offset(corner) + offset(mine.x * CHUNK, mine.y, mine.z);
+        mine.template each<same<Finish, Unfused> ? 16 : 2>([&](int dx, int dy, int dz) {
+            const int x = (mine.x + dx) * CHUNK, y = mine.y + dy, z = mine.z + dz;
             Sum sum[CHUNK];
 #pragma unroll
-            for (int i = 0; i < CHUNK; i++) sum[i] = Work::total(element + i);
-            store(element, sum);
-        }
+            for (int i = 0; i < CHUNK; i++) sum[i] = Work::total((z * A::LINES + y) * B::LINES + x, i);
+            if (x < columns && y < rows && z < matrices) store(first + offset(dx * CHUNK, dy, dz), sum);
+        });
     } else {
         if (place < args.splits) Work::send_sums(args, tile, place);
         if (__syncthreads_or(ticket >= args.splits - 1))
-            Work::template join_splits<CHUNK>(args, tile, max(place - args.splits + 1, 0), store);
+            Work::template join_splits<CHUNK>(args, tile, max(place - args.splits + 1, 0),
+                                              [&](u32 element, const Sum *sum) {
+                                                  const int x = element % B::LINES, y = element / B::LINES % A::LINES,
+                                                            z = element / B::LINES / A::LINES;
+                                                  if (x < columns && y < rows && z < matrices)
+                                                      store(c.offset(corner) + offset(x, y, z), sum);
+                                              });
     }
 }
 

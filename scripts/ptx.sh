@@ -28,7 +28,7 @@ gemv_batch_4x4 gemv --rows 4 --cols 4 --batch 1000000
 matmul_batch_4x4 matmul --rows 4 --cols 4 --batch 1000000
 matmul_8_columns matmul --cols 8 --inner 4096
 matmul_8_rows_bf16 matmul --dtype bf16 --transposed --rows 8 --inner 4096
-scan_sum scan
+scan_sum scan --rows 1 --cols 1000000
 scatter_sum scatter --rows 100000 --cols 1 --second i32
 random_normal random --op normal
 END

@@ -31,12 +31,17 @@ every_template_assembles_without_spills() { # ARCH
     for kernel in "reduce --op argmax" "reduce --op norm2 --dtype f64" "take" "and" "mod --layout strided" "gemv --layout strided" \
         "gemv --dtype f16" "gemv --dtype bf16 --transposed --rows 50 --cols 50 --batch 9999" \
         "reduce --op norm2 --axis 0 --dtype f64" "reduce --op argmax --axis 1 --dtype u8 --rows 9999 --cols 999" \
-        "scan --axis 0" "recurrence --dtype f64" "put" "scatter --op max" "reduce --op variance" "matmul --dtype f64" \
+        "scan --axis 0 --rows 999 --cols 1024" "recurrence --dtype f64 --rows 999 --cols 1024" "put" "scatter --op max" "reduce --op variance" "matmul --dtype f64" \
         "matmul --dtype f16 --rows 7 --cols 9 --batch 99999" "gemv --dtype bf16 --second f32 --transposed" "gemv --dtype f16 --transposed --rows 32 --cols 1000000"; do
         # shellcheck disable=SC2086 # a list of words
         ptx $kernel --arch "$1" --stats >"$work/$1/$kernel"
     done
     for stats in "$work/$1"/*; do grep '^spills  *0 bytes' "$stats"; done
+}
+
+# Its tile is as large as the registers allow, which is faster than a smaller one that spills nothing.
+a_long_scan_spills_little() {
+    [ "$(ptx scan --rows 1 --cols 100000000 --stats | awk '/^spills/ { print $2 }')" -le 64 ]
 }
 
 # The compiler moves a load through the read-only cache above the wait for the previous kernel.
@@ -103,6 +108,7 @@ check is_wide 4 compare --out bit
 check is_wide 16 gemv
 check a_narrow_variant_is_narrow
 for arch in 75 80 90 120; do check every_template_assembles_without_spills $arch; done
+check a_long_scan_spills_little
 check every_kernel_waits_and_has_no_read_only_load
 check the_committed_ptx_is_current
 check an_entry_is_text_up_to_its_cubin

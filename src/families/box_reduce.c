@@ -21,7 +21,7 @@ static bool product_suits_boxes(const kiln__plan *plan, int bytes, bool aligned)
     const kiln__layout *layout = &plan->program.layout;
     const int64_t length = layout->extent[0], cols = kiln__row_length(layout);
     const bool is_batch = layout->rank > 2;
-    const bool has_few_lines = kiln__layout_elements(layout) / length <= 256;
+    const bool has_few_lines = kiln__layout_elements(layout) / length <= 128;
     if (!aligned && bytes == 2 && (is_batch || has_few_lines)) return true;
     if (layout->reduced[0]) return !aligned && length <= (bytes == 2 ? 512 : 128);
     if (!aligned) return bytes == 2 ? length <= 128 : is_batch && cols <= 16 && length > 128;

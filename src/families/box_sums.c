@@ -53,6 +53,8 @@ static bool try_whole_sums(kiln__plan *plan, kiln__box *box, int bytes, int64_t 
     kiln__box whole = *box;
     for (int k = 0; k < layout->rank; k++) whole.extent[k] = layout->reduced[k] ? (int)layout->extent[k] : 1;
     if (!kiln__grow_box(&whole, limits_for(shared_bytes, bytes, INT32_MAX))) return false;
+    const bool cuts_runs = !layout->reduced[0] && whole.extent[0] < layout->extent[0];
+    if (cuts_runs && whole.extent[0] * bytes < LEAST_RUN_BYTES) return false;
     share_out(&plan->split, &whole, KILN_WARP);
     if (kiln__box_elements(&whole, false) * plan->split.depth < least_threads) return false;
     *box = whole;
@@ -75,12 +77,12 @@ static int64_t most_slots(const kiln__plan *plan, int bytes, int state_bytes)
     return slots;
 }
 
-/* Long sums do best in two blocks on each SM. Many short ones need four, to hide each other's starts and ends. */
+/* Long sums do best in two blocks on each SM. Many short rows need four, to hide each other's starts and ends. */
 static bool try_parts_of_sums(kiln__plan *plan, kiln__box *box, int bytes, int state_bytes)
 {
     const kiln__device *device = &plan->planner.device;
     const int64_t slots = most_slots(plan, bytes, state_bytes);
-    const bool are_many = kiln__layout_results(box->layout) > 2 * slots * device->sm_count;
+    const bool are_many = box->layout->reduced[0] && kiln__layout_results(box->layout) > 2 * slots * device->sm_count;
     const int64_t buffers = are_many ? 8 : 4,
                   most_bytes = min64(MOST_PART_BYTES, device->shared_bytes / buffers - 1024);
     if (!kiln__grow_box(box, limits_for(kiln__box_room(device, plan->bytes, buffers, most_bytes), bytes, slots)))
@@ -165,5 +167,7 @@ bool kiln__plan_box_sums(kiln__plan *plan, kiln__box *box, const kiln__reduction
     split->slots = (int64_t)args->tiles * (BLOCK / split->depth); /* to the split, every thread has one */
     split->prefetches_half = true;
     split->splits = choose_splits(device, split, args);
+    if (!is_whole)
+        plan->shared_bytes = kiln__spread_evenly(device, (int64_t)args->tiles * split->splits, plan->shared_bytes);
     return true;
 }

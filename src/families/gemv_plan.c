@@ -130,6 +130,7 @@ static int shape_for_columns(const work *w, kiln__variant *v, kiln__sum_split *s
     if (2 * slots * w->matrices >= FILL * w->sms) depth = min64(depth, w->wide ? 4 : 2);
     const int largest_block = w->brief ? KILN_MAX_BLOCK : SPLIT_BLOCK;
     if (depth * least_lanes > largest_block) return shape_for_splits(w, slots, split);
+    if (!w->brief) depth = min64(depth, max64(4, floor_pow2(FILL * w->sms / (slots * w->matrices)))); /* one wave */
 
     split->depth = (int)depth;
     split->lanes = (int)min64(most_lanes, max64(least_lanes, KILN_DEFAULT_BLOCK / depth));

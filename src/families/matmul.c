@@ -22,9 +22,9 @@ static void write_name(kiln__text *name, const kiln__plan *plan)
     kiln__text_format(name, "matmul_%sw%d", type_of(plan, 0), v->chunk[2]);
     for (int k = 1; k >= 0; k--)
         kiln__text_format(name, "_%s%s%d", type_of(plan, 1 + k), v->along_depth[k] ? "d" : "w", v->chunk[k]);
-    kiln__text_format(name, "_%dx%dx%dx%d_%dx%dx%d_s%dr%db%d%s%s", v->tile[2], v->tile[1], v->tile[0], v->depth,
+    kiln__text_format(name, "_%dx%dx%dx%d_%dx%dx%d_s%dr%db%d%s%s%s", v->tile[2], v->tile[1], v->tile[0], v->depth,
                       v->each[1], v->each[0], v->step, v->stages, plan->variant.rank, plan->block,
-                      v->is_gram ? "_gram" : "", plan->variant.splits ? "_split" : "");
+                      v->adds ? "_adds" : "", v->is_gram ? "_gram" : "", plan->variant.splits ? "_split" : "");
     kiln__name_texts(name, &plan->program);
 }
 
@@ -62,9 +62,9 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
                       "    MatmulArgs args, Axes<%d> tiles, View<%d> a, View<%d> b, View<%d> c",
                       plan->block, (int)max64(1, resident_threads(plan) / plan->block), name, rank, rank, rank, rank);
     kiln__write_epilogue_parameters(out, plan);
-    kiln__text_format(out, ")\n{\n    matmul<Left, Right, %s, %d, Tiles, %s, %s>(args, tiles, a, b, c",
+    kiln__text_format(out, ")\n{\n    matmul<Left, Right, %s, %d, Tiles, %s, %s, %s>(args, tiles, a, b, c",
                       type_of(plan, 0), v->chunk[2], v->is_gram ? "true" : "false",
-                      plan->variant.splits ? "true" : "false");
+                      plan->variant.splits ? "true" : "false", v->adds ? "true" : "false");
     kiln__write_epilogue_argument(out, plan);
     kiln__text_format(out, ");\n}\n");
 }

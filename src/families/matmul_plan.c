@@ -99,6 +99,8 @@ static void choose_threads(work *w)
         v->each[0] = v->each[1] = 8;
     else if (extent[narrow] <= 16 && round_up(extent[narrow], 4) % 8 == 0 && extent[!narrow] >= 64 && depth >= 256)
         v->each[narrow] = 8;
+    else if (w->sum_bytes == 8 && depth <= 32 && v->each[0] == 4 && v->each[1] > 2)
+        v->each[0] = 2; /* short work needs many blocks on an SM, and so few registers (bench: matmul-10) */
     v->group_threads = 1;
 
     const int64_t widest = KILN_ACCESS_BYTES / min64(w->bytes[0], w->bytes[1]);
@@ -146,22 +148,47 @@ static bool is_own_transpose(const work *w)
     return same && w->v->tile[0] >= w->extent[0] && w->v->tile[1] == w->v->tile[0] && w->v->each[0] == w->v->each[1];
 }
 
-/* Returns the blocks that share each tile's depth. */
+/* The parts that each block gathers of a tile's splits. */
+static int share_bits(const work *w, int64_t splits)
+{
+    return ceil_log2(min64(floor_pow2(min64(2 * parts_of(w->v) - 1, GATHERED_PARTS / splits)), w->block));
+}
+
+static int64_t joiners_for(const work *w, int64_t splits)
+{
+    return splits > 1 ? ceil_div(parts_of(w->v), 1 << share_bits(w, splits)) - 1 : 0;
+}
+
+/* The blocks that share each tile's depth. With those that only join them, an SM gets two. */
+static int64_t choose_splits(const work *w)
+{
+    const int64_t tiles = tiles_of(w), parts = parts_of(w->v), blocks = 2 * w->sms / tiles;
+    const int64_t room = KILN_SCRATCH_PARTIAL_BYTES / (8 * (int64_t)w->sum_bytes) / parts / tiles;
+    if (fills_gpu(w) || tiles > KILN_SCRATCH_TICKETS) return 1;
+    const int64_t splits = min64(min64(blocks, w->of->depth / w->v->depth / 2), room);
+    return max64(1, min64(splits, blocks - joiners_for(w, max64(splits, 1))));
+}
+
+/* Returns the splits. */
 static int64_t choose_depth(work *w)
 {
     kiln__matmul_variant *v = w->v;
-    const int64_t whole =
-        w->is_exact && w->of->depth <= 128 ? round_up(w->of->depth, v->step) : ceil_pow2(w->of->depth);
+    const int64_t depth = w->of->depth;
+    const int64_t whole = w->is_exact && depth <= 128 ? round_up(depth, v->step) : ceil_pow2(depth);
     const int64_t stage_bytes = min64(STAGE_BYTES, w->shared_bytes / (STAGES + 2)); /* with room for padding */
     const bool is_whole = whole <= WHOLE_BYTES / step_bytes(w);
     v->depth = (uint16_t)max64(v->step, is_whole ? whole : floor_pow2(stage_bytes / step_bytes(w)));
     v->stages = is_whole ? 1 : STAGES;
-    v->slices = (uint16_t)floor_pow2(min64(w->block / threads_of(v), v->depth / v->step));
+    const int64_t splits = choose_splits(w);
+    /* A block that has an SM to itself must keep more on its way (bench: matmul-few-bf16). */
+    if (!is_whole && tiles_of(w) * splits <= w->sms && depth / splits >= 4 * (int64_t)v->depth &&
+        2 * stage_bytes * (STAGES + 2) <= w->shared_bytes)
+        v->depth *= 2;
 
-    const int64_t tiles = tiles_of(w), parts = parts_of(v);
-    const int64_t room = KILN_SCRATCH_PARTIAL_BYTES / (8 * (int64_t)w->sum_bytes) / parts / tiles;
-    if (fills_gpu(w) || tiles > KILN_SCRATCH_TICKETS) return 1;
-    return max64(1, min64(min64(2 * w->sms / tiles, w->of->depth / v->depth / 2), room));
+    /* One thread adds up all the slices of a sum, so more of them pay only for a long one (bench: matmul-128). */
+    const int64_t most = is_whole ? (int64_t)1 << ceil_log2(depth) / 2 : BLOCK;
+    v->slices = (uint16_t)floor_pow2(min64(min64(w->block / threads_of(v), v->depth / v->step), most));
+    return splits;
 }
 
 /* The most elements that one access can take, if all start a multiple of each bit of `elements` from the first. */
@@ -178,8 +205,8 @@ static int choose_chunk(const work *w, int axis, int most)
     const kiln__view_args *view = &layout->operand[1 + axis].view;
     const bool along_depth = w->v->along_depth[axis];
     if ((along_depth ? view->line_stride : view->stride[axis]) != 1) return 1;
-    uint64_t elements =
-        along_depth ? w->v->depth : w->v->tile[axis] | (w->of->depth > 1 ? (uint64_t)view->line_stride : 0);
+    uint64_t elements = (uint64_t)(along_depth ? w->v->depth | w->of->depth : w->v->tile[axis] | w->extent[axis]);
+    if (!along_depth && w->of->depth > 1) elements |= (uint64_t)view->line_stride;
     for (int k = 0; k < layout->rank; k++) elements |= k == axis && !along_depth ? 0 : (uint64_t)view->stride[k];
     return aligned_run(&layout->operand[1 + axis], elements, most);
 }
@@ -217,7 +244,7 @@ static int shared_bytes(const kiln__plan *plan, const work *w)
     return (int)max64(v->stages * stage_bytes, (sums + sums / 32) * w->sum_bytes);
 }
 
-static void set_arguments(kiln__plan *plan, kiln__matrices *m, int64_t splits)
+static void set_arguments(kiln__plan *plan, const work *w, kiln__matrices *m, int64_t splits)
 {
     kiln__layout *layout = &m->layout;
     kiln__matmul_plan *to = &plan->args.matmul;
@@ -229,11 +256,9 @@ static void set_arguments(kiln__plan *plan, kiln__matrices *m, int64_t splits)
     memcpy(to->operand, layout->operand, sizeof to->operand);
     to->scalars = (kiln__matmul_args){
         {layout->extent[0], layout->extent[1], layout->extent[2]}, m->depth, plan->program.alpha, plan->program.beta};
-    const int64_t parts = parts_of(&plan->variant.matmul),
-                  share = floor_pow2(min64(2 * parts - 1, GATHERED_PARTS / splits));
     to->scalars.splits = (int)splits;
-    to->scalars.share_bits = ceil_log2(min64(share, plan->block));
-    to->joiners = splits > 1 ? (int)ceil_div(parts, 1 << to->scalars.share_bits) - 1 : 0;
+    to->scalars.share_bits = share_bits(w, splits);
+    to->joiners = (int)joiners_for(w, splits);
     plan->variant.splits = splits > 1;
     plan->variant.rank = (uint8_t)layout->rank;
 }
@@ -264,11 +289,15 @@ bool kiln__plan_matmul(kiln__plan *plan)
     const int64_t splits = choose_depth(&w);
     for (int k = 0; k < 2; k++) v->chunk[k] = (uint8_t)choose_chunk(&w, k, plan->planner.width);
     v->chunk[2] = (uint8_t)choose_chunk_of_results(&w, plan->program.is_fused ? 1 : plan->planner.width);
+    v->adds = !plan->program.is_fused && (w.sum_bytes == 4 ? (float)plan->program.beta : plan->program.beta) != 0;
     plan->block = w.block;
     plan->variant.warps = (uint8_t)(w.block / KILN_WARP);
     plan->variant.width = (uint8_t)max64(v->chunk[0], v->chunk[1]);
-    set_arguments(plan, &m, splits);
+    set_arguments(plan, &w, &m, splits);
     plan->shared_bytes = shared_bytes(plan, &w);
+    if (v->stages > 1)
+        plan->shared_bytes =
+            kiln__spread_evenly(device, plan->axes.count * (splits + plan->args.matmul.joiners), plan->shared_bytes);
     if (plan->program.is_fused) kiln__plan_product_epilogue(plan);
     return plan->axes.count <= INT32_MAX && plan->shared_bytes <= device->shared_bytes;
 }

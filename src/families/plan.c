@@ -1,5 +1,6 @@
 #include "families/plan.h"
 
+#include "base/integers.h"
 #include "program/kernel_name.h"
 
 kiln__plan_settings kiln__settings_for(kiln__plan *plan, const char *name, int64_t bytes)
@@ -49,4 +50,10 @@ void kiln__name_plan(kiln__text *name, const kiln__plan *plan)
     kiln__name_work(name, &plan->program);
     if (plan->variant.columns) kiln__text_format(name, "_columns");
     kiln__name_variant(name, plan);
+}
+
+int kiln__spread_evenly(const kiln__device *device, int64_t blocks, int shared_bytes)
+{
+    const int64_t each = ceil_div(blocks, device->sm_count);
+    return each > 4 ? shared_bytes : (int)max64(shared_bytes, device->shared_bytes / (each + 1));
 }

@@ -12,10 +12,10 @@ enum { KILN_DEFAULT_BLOCK = 256 };
 /* Of a matrix product. Index 0 is for C's columns and B, and 1 for its rows and A. */
 typedef struct {
     uint16_t tile[3]; /* and the matrices */
-    uint16_t depth, slices, group_threads;
+    uint16_t depth, slices;
     uint8_t chunk[3]; /* and that of C */
-    uint8_t each[2], step, stages;
-    bool along_depth[2], is_gram;
+    uint8_t each[2], step, stages, group_threads;
+    bool along_depth[2], is_gram, adds;
 } kiln__matmul_variant;
 
 /* What is compiled in, besides the program's steps and its operands' types and accesses. Unused fields stay zero. */
@@ -117,3 +117,6 @@ void kiln__list_operands(kiln__plan *plan, int first, void **arguments);
 void kiln__name_variant(kiln__text *name, const kiln__plan *plan);
 /* The whole name, for a family that has nothing to add. */
 void kiln__name_plan(kiln__text *name, const kiln__plan *plan);
+/* Dynamic shared memory, of at least `shared_bytes`, with which no SM can take more than its share of a few blocks. A
+ * kernel that starts early would else crowd them onto the SMs that have room first (bench: matmul-few). */
+int kiln__spread_evenly(const kiln__device *device, int64_t blocks, int shared_bytes);

@@ -106,6 +106,10 @@ static void share_out(kiln__plan *plan, kiln__plan_settings given, bool kept_is_
     /* Small blocks keep all SMs busy to the end (bench: sum-short-rows). */
     if (!given.block && (split->lanes * sharing <= KILN_DEFAULT_BLOCK || kiln__is_brief(device, plan->bytes)))
         split->block = (int)min64(split->block, KILN_DEFAULT_BLOCK);
+    /* Large blocks that are too many to split, and too few to fill the GPU, would leave it half idle. */
+    const int64_t tiles = ceil_div(split->slots, split->lanes), sms = device->sm_count;
+    if (!given.block && kept_is_inner && tiles > sms && 2 * tiles < 3 * sms)
+        split->block = (int)min64(split->block, KILN_DEFAULT_BLOCK);
     /* Fewer lanes make a deeper block, which has fewer splits to gather. */
     while (split->lanes > 8 && sharing * split->lanes / split->block > split->block / split->lanes) split->lanes /= 2;
     split->depth = (int)min64(sharing, split->block / split->lanes);

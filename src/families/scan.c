@@ -7,7 +7,7 @@
 
 enum {
     BLOCK = 512,
-    HELD_BYTES = 64, /* of a thread's sums. A large tile pays for its wait on the earlier ones (bench: scan-large) */
+    HELD_BYTES = 64, /* of a thread's sums */
     MOST_UNROLL = 8,
     LONG_LINE_LANES = 8, /* fewer lanes make larger groups, of which only one is done at a time along a line */
 };
@@ -90,6 +90,11 @@ static bool plan_scan(kiln__plan *plan)
                                              (int)min64(kiln__widest(layout, plan->planner.width), HELD_BYTES / bytes));
     const int held = (int)max64((int64_t)v->width * bytes, kiln__pack_bytes(layout, v->width) / 2);
     v->unroll = (uint8_t)min64(floor_pow2(HELD_BYTES / held), MOST_UNROLL / max64(layout->rank / 2, 1));
+    /* A larger tile pays for its wait on the earlier ones, even if the code for edges then spills (bench: scan-large).
+     */
+    const int64_t steps = tile_steps(v), waves = plan->axes.count / steps / 2 / plan->planner.device.sm_count;
+    if ((int64_t)plan->axes.axis[0].size > 2 * steps && waves >= 4 && layout->rank <= 2 && v->unroll < MOST_UNROLL)
+        v->unroll *= 2;
     return true;
 }
 
@@ -105,7 +110,7 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     const kiln__program *program = &plan->program;
     const kiln__step *step = kiln__main_step(program);
     const kiln__variant *v = &plan->variant;
-    int resident = program->layout.count <= 3 && v->rank <= 2 ? 2 : 1;
+    const int resident = program->layout.count <= 3 && v->rank <= 2 ? 2 : 1;
     kiln__begin_source(out, "scan.cu", program);
     kiln__write_loaders(out, program, 0, v->width);
     kiln__write_steps(out, program);
@@ -132,7 +137,6 @@ static kiln_status launch(kiln_stream *s, kiln__plan *plan)
                             .early_blocks = (int)wave};
     const int64_t tiles = ceil_div(plan->axes.count, args.span),
                   at_once = length > steps ? (int64_t)args.groups * group : INT32_MAX;
-    args.ahead = tiles > wave && length > steps ? plan->planner.device.sm_count : 0;
     kiln__scratch scratch = {0};
     if (length > steps && !s->options.dry_run) KILN_TRY(kiln__get_scratch(s, &scratch));
     args.marked = (unsigned long long *)(uintptr_t)scratch.marked;
