@@ -65,7 +65,7 @@ static const struct {
 } shapes[] = {
     {"a batch of 3 x 3", "NNN", 20001, 3, 3, 3, KILN_F32, KILN_F32, "x3x3x3_3x3x1_s1"},
     {"a batch of 4 x 4", "NNN", 20001, 4, 4, 4, KILN_F32, KILN_F32, "x4x4x4_4x4x4_s1"},
-    {"a batch of 10 x 10", "NTN", 701, 10, 10, 10, KILN_F64, KILN_F64, "x12x12x10_"},
+    {"a batch of 10 x 10", "NTN", 701, 10, 10, 10, KILN_F64, KILN_F64, "x12x10x10_4x2x2_"},
     {"a batch of odd halves", "TNT", 999, 7, 33, 18, KILN_F16, KILN_F16, "f16w1"},
     {"a few of 100 x 100", "NNN", 12, 100, 24, 100, KILN_F32, KILN_F32, "matmul_"},
     {"one of 128 x 128", "NNN", 1, 128, 128, 128, KILN_F32, KILN_F32, "x128_4x4x4_s1"},
@@ -116,6 +116,16 @@ START_TEST(a_matrix_times_its_transpose_is_read_once)
     const kiln_array a = new_matrix(KILN_F32, 70001, 8, 0, 0);
     check_matmul(new_matrix(KILN_F32, 8, 8, 0, 0), kiln_transposed(a), a, 0, "A' A");
     ck_assert_ptr_nonnull(strstr(last_launch().kernel, "_gram_split"));
+}
+END_TEST
+
+START_TEST(few_long_blocks_cannot_crowd_onto_an_sm)
+{
+    new_arena();
+    const kiln_array a = new_matrix(KILN_BF16, 8, 1024, 0, 0), b = new_matrix(KILN_BF16, 1024, 4096, 0, 0);
+    check_matmul(new_matrix(KILN_F32, 8, 4096, 0, 0), a, b, 0, "eight rows");
+    const kiln_launch_info info = last_launch();
+    ck_assert_int_eq(info.blocks_per_sm, (info.grid - 1) / ctx->device.sm_count + 1);
 }
 END_TEST
 
@@ -276,6 +286,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(each_kind_of_product_is_right, shapes);
     ADD_TIMES(any_views_are_multiplied, on_gpu ? 30 : 10);
     ADD(a_matrix_times_its_transpose_is_read_once);
+    ADD(few_long_blocks_cannot_crowd_onto_an_sm);
     ADD(vectors_that_share_a_matrix_are_a_matrix_product);
     ADD(a_bias_and_an_activation_are_its_epilogue);
     ADD(the_corners_are_those_of_gemv);

@@ -91,6 +91,16 @@ static const plan_case reductions[] = {
      1,
      {"f32 8192", "f32 8192 8192"},
      "reduce_sum_columns_f32_f32_w4u4r1k1b512_split"},
+    {"blocks that would half fill the GPU are cut",
+     "reduce_sum",
+     1,
+     {"f32 19200", "f32 1023 19200"},
+     "reduce_sum_columns_f32_f32_w4u4r1k1b512_split"},
+    {"whole sums down columns would have short runs",
+     "reduce_norm2",
+     1,
+     {"f64 46000", "f64 300 46000"},
+     "reduce_norm2_f64g_f64b0_box_r1k1_blocks"},
     {"a thread adds up a short odd row",
      "reduce_sum",
      2,
@@ -136,6 +146,11 @@ static const plan_case products[] = {{"small fits in a block's depth",
                                       0,
                                       {"f32 128", "f32 128 128 T", "f32 128"},
                                       "gemv_f32_f32_f32_4x1_n1u4r1"},
+                                     {"a matrix product reads C only for a beta",
+                                      "matmul",
+                                      0,
+                                      {"f32 128 128", "f32 128 128", "f32 128 128"},
+                                      "matmul_f32w4_f32d4_f32w4_1x8x16x128_4x4x4_s1r4b256_adds"},
                                      {"wide must split",
                                       "gemv",
                                       0,
@@ -201,7 +216,7 @@ static kiln_array operand(const char *text, int place)
 static void expect_plan(const plan_case *wanted)
 {
     kiln_array views[KILN_COUNT_OF(wanted->operands)];
-    kiln__call call = {.out = views, .axes = wanted->axes, .alpha = 1};
+    kiln__call call = {.out = views, .axes = wanted->axes, .alpha = 1, .beta = 1};
     ck_assert(kiln__find_operation(wanted->op, &call.op, &call.reduction));
     call.outputs = kiln__ops[call.op].work == WORK_COMPRESS ? 2 : 1;
     call.inputs = kiln__ops[call.op].inputs;

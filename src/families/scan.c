@@ -90,8 +90,7 @@ static bool plan_scan(kiln__plan *plan)
                                              (int)min64(kiln__widest(layout, plan->planner.width), HELD_BYTES / bytes));
     const int held = (int)max64((int64_t)v->width * bytes, kiln__pack_bytes(layout, v->width) / 2);
     v->unroll = (uint8_t)min64(floor_pow2(HELD_BYTES / held), MOST_UNROLL / max64(layout->rank / 2, 1));
-    /* A larger tile pays for its wait on the earlier ones, even if the code for edges then spills (bench: scan-large).
-     */
+    /* A large tile pays for its wait on earlier ones, even if the code for edges then spills (bench: scan-large). */
     const int64_t steps = tile_steps(v), waves = plan->axes.count / steps / 2 / plan->planner.device.sm_count;
     if ((int64_t)plan->axes.axis[0].size > 2 * steps && waves >= 4 && layout->rank <= 2 && v->unroll < MOST_UNROLL)
         v->unroll *= 2;

@@ -60,8 +60,7 @@ static void write_call(kiln__text *out, const kiln__call *first, const kiln__cal
     kiln__text lines = {0};
     kiln__text_format(&lines, "call op=%s axes=%u axis=%d alpha=%d%s%s\n",
                       kiln__operation_name(call->op, call->reduction), call->axes, call->axis, call->alpha != 0,
-                      first->next && call->beta != 0 ? " beta=1" : "",
-                      call != first && call->starts_phase ? " phase=1" : "");
+                      call->beta != 0 ? " beta=1" : "", call != first && call->starts_phase ? " phase=1" : "");
     kiln__text_format(&lines, "device sms=%d threads=%d l2=%" PRId64 " shared=%d bandwidth=%d\n", device->sm_count,
                       device->threads_per_sm, device->l2_bytes, device->shared_bytes, device->bandwidth);
     kiln__text_format(&lines, "options width=%d block=%d general=%d\n", planner->width, planner->block,
