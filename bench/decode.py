@@ -14,9 +14,10 @@ from pathlib import Path
 import torch
 from binding import DTYPES, Array
 from harness import Bench
+from results import Measured
 from torch import Tensor
 from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
-from walls import Measured, wall_us
+from walls import wall_us
 
 SIZES = ("layers", "width", "hidden", "vocabulary", "heads", "kv_heads", "head_width", "length")
 LARGE, SMALL = (16, 2048, 8192, 128256, 32, 8, 64, 512), (30, 576, 1536, 49152, 9, 3, 64, 512)

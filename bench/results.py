@@ -5,8 +5,9 @@ from pathlib import Path
 
 FOLDER = Path(__file__).with_name("results")
 
-# For each case, each library's microseconds, and the bytes that kiln moves.
-Results = dict[str, tuple[dict[str, float], int]]
+# Each library's microseconds, and the bytes that kiln moves.
+Measured = tuple[dict[str, float], int]
+Results = dict[str, Measured]
 
 
 def read(path: Path) -> Results:

@@ -34,7 +34,7 @@ GROUPS: dict[str, tuple[Callable[[Bench], Iterator[Case]], str]] = {
 }
 
 
-def all_cases(bench: Bench, without: list[str]) -> Iterator[tuple[str, str, Callable[[], walls.Measured]]]:
+def all_cases(bench: Bench, without: list[str]) -> Iterator[tuple[str, str, Callable[[], results.Measured]]]:
     for group, (cases, _) in GROUPS.items():
         for case in cases(bench):
             runs = {library: run for library, run in case.runs.items() if library not in without}

@@ -15,8 +15,7 @@ import cupy
 import torch
 from binding import Kiln
 from harness import Bench, random
-
-Measured = tuple[dict[str, float], int]
+from results import Measured
 
 
 def by_turns(rounds: int, **timers: Callable[[], float]) -> dict[str, float]:

@@ -130,7 +130,7 @@ kiln_status kiln_fuse_end(kiln_stream *s)
                                        : KILN_BAD_ARG("the stream is NULL"));
     end_temporaries(state_of(s), s->bracket->depth);
     if (--s->bracket->depth > 0) return kiln__bracket_status(s);
-    const kiln_status status = KILN_ENTER_STREAM(kiln__enter_to_queue, s, flush(s));
+    const kiln_status status = KILN_ENTER_STREAM(__func__, kiln__enter_to_queue, s, flush(s));
     leave_outermost(s);
     return status;
 }

@@ -81,10 +81,7 @@ static kiln_status convert(kiln_stream *s, const kiln_array *a, const kiln_array
 static kiln_status transfer(const char *function, kiln_stream *s, const kiln_array *a, const host_array *host)
 {
     const char *name = host->is_source ? "out" : "a";
-    KILN_TRY(kiln__leave_stream(function, s,
-                                !s                        ? KILN_BAD_ARG("the stream is NULL")
-                                : kiln__enter(s->context) ? check(s, name, a, host)
-                                                          : kiln__last_status()));
+    KILN_TRY(KILN_ENTER_STREAM(function, kiln__enter, s, check(s, name, a, host)));
     if (host->n == 0) return KILN_OK;
     if (is_as_on_host(a, host->t)) {
         const kiln_status status = kiln__check_address(s->context, name, a);

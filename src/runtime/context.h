@@ -153,10 +153,10 @@ kiln_status kiln__leave_stream(const char *name, kiln_stream *s, kiln_status sta
                                              : kiln__last_status())
 /* The same on a stream, after the calls that it holds; and beside those, for work that is not ordered with them. */
 #define KILN_ON_STREAM(s, work) KILN_BESIDE_HELD(s, kiln__flush(s) == KILN_OK ? (work) : kiln__last_status())
-#define KILN_BESIDE_HELD(s, work) KILN_ENTER_STREAM(kiln__enter, s, work)
+#define KILN_BESIDE_HELD(s, work) KILN_ENTER_STREAM(__func__, kiln__enter, s, work)
 /* The one way into every public call on a stream. */
-#define KILN_ENTER_STREAM(enter, s, work)                                         \
-    kiln__leave_stream(__func__, s,                                               \
+#define KILN_ENTER_STREAM(function, enter, s, work)                               \
+    kiln__leave_stream(function, s,                                               \
                        !(s)                  ? KILN_BAD_ARG("the stream is NULL") \
                        : enter((s)->context) ? (work)                             \
                                              : kiln__last_status())

@@ -5,9 +5,9 @@
 
 /* The body of a public operation. Whatever it does besides launching must call kiln__relax_capture first, as getting a
  * kernel, getting scratch memory and waiting do. */
-#define KILN_OPERATION(s, work)  \
-    KILN_ENTER_STREAM(           \
-        kiln__enter_to_queue, s, \
+#define KILN_OPERATION(s, work)            \
+    KILN_ENTER_STREAM(                     \
+        __func__, kiln__enter_to_queue, s, \
         ((s)->last = (kiln__launch_shape){0}, kiln__bracket_status(s) == KILN_OK ? (work) : kiln__last_status()))
 
 /* Refuses a width or a block that kiln_launch_options does not allow. */
