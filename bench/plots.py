@@ -8,24 +8,25 @@ from matplotlib.figure import Figure
 WIN, TIE, LOSS = "#1f6fb2", "#8a8a8a", "#c8442b"
 
 
-def cases(leads: dict[str, tuple[str, float]], tie: float, folder: Path) -> None:
+def cases(leads: dict[str, tuple[str, float]], tie: float, title: str, file: Path) -> None:
     """`leads` has each case's best peer, and how many times as fast kiln is."""
     ranked = sorted(leads.items(), key=lambda item: item[1][1])
     ratios = [ratio for _, (_, ratio) in ranked]
-    figure = Figure(figsize=(8, 9), layout="constrained")
+    figure = Figure(figsize=(8, 1 + 0.22 * len(ranked)), layout="constrained")
     axes = figure.subplots()
     colours = [WIN if ratio > tie else LOSS if ratio < 1 / tie else TIE for ratio in ratios]
     axes.barh([case for case, _ in ranked], [ratio - 1 for ratio in ratios], left=1, color=colours)
     for row, (_, (peer, ratio)) in enumerate(ranked):
         axes.text(max(ratio, 1) * 1.03, row, f"{ratio:.2f}x {peer}", va="center", fontsize=8, color=colours[row])
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(0.9 * min(ratios), 3 * max(ratios)), ylim=(-0.7, len(ranked) - 0.3))
-    axes.set(title="kiln against the best peer, on an H100", xlabel="times as fast (grey: within 2%)")
-    ticks = [1, 2, 5, 10, 20, 50]
+    least, most = 0.9 * min(1, *ratios), max(ratios) * max(ratios) ** 0.2 * 1.25
+    axes.set(xscale="log", xlim=(least, most), ylim=(-0.7, len(ranked) - 0.3))
+    axes.set(title=title, xlabel="times as fast as the best peer (grey: within 2%)")
+    ticks = [tick for tick in (1, 1.5, 2, 3, 5, 10, 20, 50) if tick < most]
     axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
     axes.minorticks_off()
     axes.tick_params(axis="y", labelsize=8, length=0)
-    figure.savefig(folder / "cases.png", dpi=100)
+    figure.savefig(file, dpi=100)
 
 
 def sizes(measured: results.Results, names: dict[str, str], folder: Path) -> None:

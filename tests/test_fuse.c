@@ -94,7 +94,7 @@ static const struct {
     int axis;
     const char *kernel;
 } moments[] = {{5, 1, 1, "_rows"},      {7, 333, 1, "k1"},       {333, 12, 0, "_columns"},
-               {2, 70001, 1, "_split"}, {17001, 50, 1, "_box_"}, {17001, 50, 0, "_blocks"}};
+               {2, 70001, 1, "_split"}, {20001, 50, 1, "_box_"}, {20001, 50, 0, "_blocks"}};
 
 /* A map into three reductions, and their epilogue. */
 static void describe(kiln_array y, kiln_array variance, kiln_array top, kiln_array x, int axis)

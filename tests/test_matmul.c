@@ -74,10 +74,10 @@ static const struct {
     {"sixteen columns of a transpose", "TNN", 1, 1030, 515, 16, KILN_F64, KILN_F64, "f64w2"},
     {"five rows of f32, and bf16 weights", "NTN", 1, 5, 1032, 1700, KILN_F32, KILN_BF16, "f32d4_bf16d8"},
     {"two long thin ones", "TNN", 1, 6, 90001, 3, KILN_F32, KILN_F32, "_split"},
-    {"a long sum of many", "NTN", 2, 40, 5000, 36, KILN_BF16, KILN_BF16, "_split"},
+    {"a long sum of many", "NTN", 2, 40, 2800, 36, KILN_BF16, KILN_BF16, "_split"},
     {"eight rows of halves", "NTN", 1, 8, 1040, 600, KILN_BF16, KILN_BF16, "_8x16x16_"},
     {"three columns of halves", "TNT", 1, 1000, 530, 3, KILN_F16, KILN_F16, "x16_"},
-    {"a batch of wide halves", "TTN", 400, 40, 24, 56, KILN_F16, KILN_F16, "_24x32x16_"},
+    {"a batch of wide halves", "TTN", 400, 40, 12, 56, KILN_F16, KILN_F16, "_24x32x16_"},
     {"points", "NNN", 1, 100001, 3, 3, KILN_F32, KILN_F32, "x3x3_4x3x1"},
     {"one column", "NNN", 1, 300, 200, 1, KILN_F32, KILN_F32, "gemv_"},
     {"one row", "NNN", 1, 1, 200, 300, KILN_F32, KILN_F32, "gemv_"},
@@ -88,9 +88,13 @@ START_TEST(each_kind_of_product_is_right)
     const char *order = shapes[_i].orders;
     const int64_t batch = shapes[_i].batch, rows = shapes[_i].rows, depth = shapes[_i].depth, cols = shapes[_i].cols;
     new_arena();
-    check_matmul(new_matrices(shapes[_i].a, order[2], batch, rows, cols),
-                 new_matrices(shapes[_i].a, order[0], batch, rows, depth),
-                 new_matrices(shapes[_i].b, order[1], batch, depth, cols), _i % 2 ? 0 : -3, shapes[_i].name);
+    const kiln_array c = new_matrices(shapes[_i].a, order[2], batch, rows, cols),
+                     a = new_matrices(shapes[_i].a, order[0], batch, rows, depth),
+                     b = new_matrices(shapes[_i].b, order[1], batch, depth, cols);
+    kiln__program program;
+    OK(kiln__build_program(&program, &(kiln__call){OP_MATMUL, NULL, 1, &c, KILN_ARRAYS(a, b), .alpha = 1}));
+    EXPECT(!kiln__suits_cublas(&program, &ctx->device, &(kiln__gemm){0}), "%s would go to cuBLAS", shapes[_i].name);
+    check_matmul(c, a, b, _i % 2 ? 0 : -3, shapes[_i].name);
     EXPECT(strstr(last_launch().kernel, shapes[_i].kernel), "%s: %s", shapes[_i].name, last_launch().kernel);
 }
 END_TEST
