@@ -19,7 +19,7 @@ def cases(leads: dict[str, tuple[str, float]], tie: float, title: str, file: Pat
     for row, (_, (peer, ratio)) in enumerate(ranked):
         axes.text(max(ratio, 1) * 1.03, row, f"{ratio:.2f}x {peer}", va="center", fontsize=8, color=colours[row])
     axes.axvline(1, color="black", linewidth=0.8)
-    least, most = 0.9 * min(1, *ratios), max(ratios) * max(ratios) ** 0.2 * 1.25
+    least, most = 0.9 * min(1, *ratios), 1.25 * max(ratios) ** 1.2
     axes.set(xscale="log", xlim=(least, most), ylim=(-0.7, len(ranked) - 0.3))
     axes.set(title=title, xlabel="times as fast as the best peer (grey: within 2%)")
     ticks = [tick for tick in (1, 1.5, 2, 3, 5, 10, 20, 50) if tick < most]

@@ -50,6 +50,13 @@ static void check_matmul(kiln_array c, kiln_array a, kiln_array b, double beta, 
     expect_product(c, what);
 }
 
+static bool suits_cublas(kiln_array c, kiln_array a, kiln_array b, const kiln__device *device, kiln__gemm *gemm)
+{
+    kiln__program program;
+    OK(kiln__build_program(&program, &(kiln__call){OP_MATMUL, NULL, 1, &c, KILN_ARRAYS(a, b), .alpha = 1}));
+    return kiln__suits_cublas(&program, device, gemm);
+}
+
 /* `order` has N for a row-major matrix and T for a column-major one. */
 static kiln_array new_matrices(kiln_dtype t, char order, int64_t batch, int64_t rows, int64_t cols)
 {
@@ -91,9 +98,7 @@ START_TEST(each_kind_of_product_is_right)
     const kiln_array c = new_matrices(shapes[_i].a, order[2], batch, rows, cols),
                      a = new_matrices(shapes[_i].a, order[0], batch, rows, depth),
                      b = new_matrices(shapes[_i].b, order[1], batch, depth, cols);
-    kiln__program program;
-    OK(kiln__build_program(&program, &(kiln__call){OP_MATMUL, NULL, 1, &c, KILN_ARRAYS(a, b), .alpha = 1}));
-    EXPECT(!kiln__suits_cublas(&program, &ctx->device, &(kiln__gemm){0}), "%s would go to cuBLAS", shapes[_i].name);
+    EXPECT(!suits_cublas(c, a, b, &ctx->device, &(kiln__gemm){0}), "%s would go to cuBLAS", shapes[_i].name);
     check_matmul(c, a, b, _i % 2 ? 0 : -3, shapes[_i].name);
     EXPECT(strstr(last_launch().kernel, shapes[_i].kernel), "%s: %s", shapes[_i].name, last_launch().kernel);
 }
@@ -218,13 +223,10 @@ START_TEST(cublas_gets_the_same_product)
     const kiln_array a = new_matrices(KILN_F32, orders[_i][0], BATCH, ROWS, DEPTH),
                      b = new_matrices(KILN_F32, orders[_i][1], BATCH, DEPTH, COLS);
     const kiln_array c = new_matrices(KILN_F32, orders[_i][2], BATCH, ROWS, COLS);
-    const kiln__call call = {OP_MATMUL, NULL, 1, &c, KILN_ARRAYS(a, b), .alpha = 1};
-    kiln__program program;
     kiln__gemm gemm;
     fill_integers(a), fill_integers(b);
     multiply_model(c, 1, a, b, 0, -INFINITY);
-    OK(kiln__build_program(&program, &call));
-    ck_assert(kiln__suits_cublas(&program, &KILN_REFERENCE_DEVICE, &gemm));
+    ck_assert(suits_cublas(c, a, b, &KILN_REFERENCE_DEVICE, &gemm));
     ck_assert(gemm.batch == BATCH && gemm.k == DEPTH && gemm.m * gemm.n == ROWS * COLS);
     for (int trial = 0; trial < 200; trial++) {
         const int matrix = (int)random_below(BATCH), row = (int)random_below(gemm.m), col = (int)random_below(gemm.n);

@@ -1,7 +1,6 @@
 /* Compression (kernels_src/compress.cu). */
 #include "base/integers.h"
 #include "families/plan.h"
-#include "program/kernel_name.h"
 #include "program/steps_source.h"
 #include "runtime/scratch.h"
 

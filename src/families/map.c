@@ -1,7 +1,6 @@
 /* Element-wise work (kernels_src/map.cu). */
 #include "base/integers.h"
 #include "families/plan.h"
-#include "program/kernel_name.h"
 #include "program/steps_source.h"
 
 enum {

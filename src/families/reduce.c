@@ -1,7 +1,6 @@
 /* Reductions (kernels_src/reduce.cu). Operand 0 is the output. */
 #include "base/integers.h"
 #include "families/plan.h"
-#include "program/kernel_name.h"
 #include "program/steps_source.h"
 
 #include <string.h>

@@ -1,7 +1,6 @@
 /* Maps that put or scatter (kernels_src/scatter.cu). */
 #include "base/integers.h"
 #include "families/plan.h"
-#include "program/kernel_name.h"
 #include "program/steps_source.h"
 
 enum {
