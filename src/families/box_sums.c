@@ -70,34 +70,43 @@ static int64_t most_slots(const kiln__plan *plan, int bytes, int state_bytes)
     /* A short row is not cut, so that the box stays one run. */
     const int64_t least_bytes =
         !layout->reduced[0] && row_bytes <= 2 * (int64_t)LEAST_RUN_BYTES ? row_bytes : LEAST_RUN_BYTES;
-    int64_t slots = min64(MOST_SLOTS, MOST_RUN_BYTES / bytes);
+    const bool are_many = !layout->reduced[0] && results > blocks * BLOCK && !kiln__positions(&plan->program);
+    int64_t slots = min64(are_many ? BLOCK : MOST_SLOTS, MOST_RUN_BYTES / bytes);
     while (slots / 2 * slot_bytes >= least_bytes &&
            blocks / ceil_div(results, slots) * min64(slots, results) * state_bytes > MOST_GATHERED_BYTES)
         slots /= 2;
     return slots;
 }
 
-/* Long sums do best in two blocks on each SM. Many short rows need four, to hide each other's starts and ends. */
-static bool try_parts_of_sums(kiln__plan *plan, kiln__box *box, int bytes, int state_bytes)
+/* Long sums do best in two blocks on each SM. Many short ones need more, to hide each other's starts and ends. */
+static int64_t blocks_on_each_sm(const kiln__plan *plan, int64_t slots, int bytes)
+{
+    const kiln__layout *layout = &plan->program.layout;
+    const int64_t tiles_each = ceil_div(kiln__layout_results(layout), slots * plan->planner.device.sm_count);
+    if (layout->reduced[0]) return tiles_each > 2 ? 4 : 2;
+    const bool is_light = !kiln__positions(&plan->program) && bytes < 4;
+    return tiles_each == 1 ? 2 : is_light && tiles_each % 4 == 0 ? 4 : 3;
+}
+
+static bool try_parts_of_sums(kiln__plan *plan, kiln__box *box, int bytes, int64_t slots, int64_t resident)
 {
     const kiln__device *device = &plan->planner.device;
-    const int64_t slots = most_slots(plan, bytes, state_bytes);
-    const bool are_many = box->layout->reduced[0] && kiln__layout_results(box->layout) > 2 * slots * device->sm_count;
-    const int64_t buffers = are_many ? 8 : 4,
-                  most_bytes = min64(MOST_PART_BYTES, device->shared_bytes / buffers - 1024);
+    const int64_t buffers = 2 * resident, most_bytes = min64(MOST_PART_BYTES, device->shared_bytes / buffers - 1024);
     if (!kiln__grow_box(box, limits_for(kiln__box_room(device, plan->bytes, buffers, most_bytes), bytes, slots)))
         return false;
     share_out(&plan->split, box, BLOCK);
     return true;
 }
 
-/* The splits with which the busiest SM is done soonest. Time is counted in tenths of a box. */
-static int choose_splits(const kiln__device *device, const kiln__sum_split *split, const kiln__box_args *args)
+/* The splits with which the busiest SM is done soonest. They come in `hop` blocks for each SM. Time is counted in
+ * tenths of a box. */
+static int choose_splits(const kiln__device *device, const kiln__sum_split *split, const kiln__box_args *args,
+                         int64_t hop)
 {
     enum { START = 7, GATHER = 1, MOST_BLOCKS = 8 }; /* of a block; for a split of each member; for each SM */
     const int64_t most = min64(args->depth, kiln__most_splits(split)), sms = device->sm_count;
     int64_t best = 1, least_time = INT64_MAX;
-    for (int64_t wanted = 2; wanted <= MOST_BLOCKS; wanted += 2) {
+    for (int64_t wanted = hop; wanted <= MOST_BLOCKS; wanted += hop) {
         const int64_t splits = max64(1, min64(most, wanted * sms / args->tiles)),
                       blocks = ceil_div(args->tiles * splits, sms);
         /* A block that is alone on its SM is no faster than two. */
@@ -152,7 +161,9 @@ bool kiln__plan_box_sums(kiln__plan *plan, kiln__box *box, const kiln__reduction
                           (room > LEAST_WHOLE_BYTES && try_whole_sums(plan, box, bytes, room));
     /* The table has the size of a state for f64. */
     const int state_bytes = reduction->state_bytes / (bytes < 8 && reduction->result != RESULT_POSITION ? 2 : 1);
-    if (!is_whole && !try_parts_of_sums(plan, box, bytes, state_bytes)) return false;
+    const int64_t slots = most_slots(plan, bytes, state_bytes),
+                  resident = is_whole ? 2 : blocks_on_each_sm(plan, slots, bytes);
+    if (!is_whole && !try_parts_of_sums(plan, box, bytes, slots, resident)) return false;
     plan->variant.sharing = !is_whole ? BY_BLOCKS : split->depth > 1 ? BY_WARP : BY_THREAD;
 
     arrange(&plan->variant, box);
@@ -166,7 +177,7 @@ bool kiln__plan_box_sums(kiln__plan *plan, kiln__box *box, const kiln__reduction
 
     split->slots = (int64_t)args->tiles * (BLOCK / split->depth); /* to the split, every thread has one */
     split->prefetches_half = true;
-    split->splits = choose_splits(device, split, args);
+    split->splits = choose_splits(device, split, args, resident % 2 ? resident : 2);
     if (!is_whole)
         plan->shared_bytes = kiln__spread_evenly(device, (int64_t)args->tiles * split->splits, plan->shared_bytes);
     return true;

@@ -18,6 +18,7 @@ enum {
     EXACT_BYTES = 1 << 20, /* in less work, sizes are rounded to powers of two, so that they share kernels */
     LONG_DEPTH = 2048,     /* from here on, splitting the depth is better than tiles of fewer lines than: */
     LEAST_SPLIT_LINES = 32,
+    LEAST_SHARED_LINES = 16,
     MOST_SPLIT_BYTES = 4 << 10, /* of the sums of a larger tile, which each split sends through the L2 */
     GATHERED_PARTS = 2048,      /* by one block, in a few trips to the L2 */
 };
@@ -127,6 +128,17 @@ static bool grow(work *w, int axis)
     return false;
 }
 
+/* Where one matrix has enough lines that lie along its depth, each SM takes an equal share of them, and no splits need
+ * joining (bench: matmul-few). */
+static void share_lines(work *w)
+{
+    kiln__matmul_variant *v = w->v;
+    const int k = w->extent[1] > w->extent[0];
+    if (!fills_gpu(w) && w->extent[2] * w->others == 1 && v->along_depth[k] && v->tile[!k] >= w->extent[!k] &&
+        w->extent[k] >= LEAST_SHARED_LINES * w->sms)
+        v->tile[k] = (uint16_t)round_up(ceil_div(w->extent[k], w->sms), v->each[k]);
+}
+
 static void choose_tile(work *w)
 {
     kiln__matmul_variant *v = w->v;
@@ -137,6 +149,7 @@ static void choose_tile(work *w)
         if (w->extent[k] <= 4 * (int64_t)v->tile[k])
             v->tile[k] = (uint16_t)round_up(ceil_div(w->extent[k], ceil_div(w->extent[k], v->tile[k])), v->each[k]);
     while (grow(w, 2)) continue;
+    share_lines(w);
 }
 
 static bool is_own_transpose(const work *w)
@@ -229,8 +242,8 @@ kiln__factor_layout kiln__lay_out_factor(const kiln__plan *plan, int axis)
               unit = (int)max64(vector, v->chunk[axis]);
     /* An odd number of accesses between neighbouring threads spreads them over the banks. */
     const int pitch = along_depth ? (v->depth / unit | 1) * unit : v->tile[axis] | (v->group_threads > 1 ? unit : 0);
-    const int elements = pitch * (along_depth ? v->tile[axis] : v->depth);
-    return (kiln__factor_layout){vector, pitch, v->tile[2] > 1 ? (elements / unit | 1) * unit : elements};
+    /* Gaps between matrices would do the same, but they slow the copies more (bench: matmul-4). */
+    return (kiln__factor_layout){vector, pitch, pitch * (along_depth ? v->tile[axis] : v->depth)};
 }
 
 static int shared_bytes(const kiln__plan *plan, const work *w)
