@@ -22,7 +22,7 @@ from walls import wall_us
 SIZES = ("layers", "width", "hidden", "vocabulary", "heads", "kv_heads", "head_width", "length")
 LARGE, SMALL = (16, 2048, 8192, 128256, 32, 8, 64, 512), (30, 576, 1536, 49152, 9, 3, 64, 512)
 EPSILON, THETA, POSITION = 1e-5, 1e5, 256
-WEIGHTS = ("attention_gain", "qkv", "output", "mlp_gain", "gate_up", "down")
+WEIGHTS = ("attention_gain", "qkv", "output", "mlp_gain", "gate", "up", "down")
 ARRAYS = (
     "embedding",
     "unembedding",
@@ -80,6 +80,9 @@ class Models:
         config = Config(*sizes, (EPSILON, THETA), DTYPES.index("bfloat16"), True)
         bench.kiln.check(self.lib.llama_create(c.byref(self.model), bench.kiln.stream, c.byref(config)))
         self.of = {name: self.share(name) for name in ("embedding", "last_gain", *WEIGHTS, "keys", "values")}
+        self.of["gate_up"] = torch.cat(
+            (self.of.pop("gate"), self.of.pop("up")), 1
+        )  # one product is the peer's best form
         self.caches = [self.of[name].transpose(1, 2).contiguous() for name in ("keys", "values")]
         self.position, self.token = (torch.full((1,), n, device="cuda") for n in (POSITION, 0))
         self.frequencies = THETA ** -torch.linspace(0, 1, config.head_width // 2 + 1, device="cuda")[:-1]
@@ -103,7 +106,7 @@ class Models:
     def by_compile(self) -> Tensor:
         x, angles = self.of["embedding"][self.token][0], self.position * self.frequencies
         cos, sin = angles.cos(), angles.sin() * self.signs
-        for arrays in zip(*self.caches, *(self.of[name] for name in WEIGHTS), strict=True):
+        for arrays in zip(*self.caches, *(self.of[name] for name in (*WEIGHTS[:4], "gate_up", "down")), strict=True):
             x = self.layer(x, self.position, cos, sin, *arrays)
         return self.choose(x, self.of["last_gain"], self.of["embedding"])[0]
 

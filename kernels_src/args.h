@@ -180,6 +180,7 @@ KILN_STRUCT(kiln__gemv_args)
 {
     long long packs, steps; /* rows / ACROSS, and columns / ALONG */
     double alpha, beta;
+    long long twin; /* from A to the matrix of a second product, in elements */
     float retained; /* the share of A to keep in the L2 for the next product */
 };
 

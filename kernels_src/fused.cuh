@@ -159,6 +159,13 @@ template <class Steps, int RANK> struct ProductEpilogue {
         kept.locate(position, at);
         steps.template finish<Dot<T, T>>(sum, at);
     }
+
+    template <class T> __device__ void operator()(T sum, T twin, i64 position) const
+    {
+        i64 at[RANK] = {};
+        kept.locate(position, at);
+        steps.template finish<Both<Dot<T, T>, Dot<T, T>>>({sum, twin}, at);
+    }
 };
 
 } // namespace kiln

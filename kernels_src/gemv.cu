@@ -10,6 +10,7 @@ using GemvArgs = kiln__gemv_args;
 
 // What is known of the size. Without the code for splits, a small product is done sooner.
 template <bool SPLITS> struct AnySize {
+    static constexpr bool ONE_ROUND = false;
     __device__ static void fix(SumSplit &split, GemvArgs &)
     {
         if (!SPLITS) split.splits = 1;
@@ -18,10 +19,20 @@ template <bool SPLITS> struct AnySize {
 
 // The sizes of a large batch of small matrices are compiled in.
 template <int PACKS, int STEPS, int LANE_BITS, int DEPTH_BITS> struct FixedSize {
+    static constexpr bool ONE_ROUND = false;
     __device__ static void fix(SumSplit &split, GemvArgs &args)
     {
         args.packs = PACKS, args.steps = STEPS;
         split.lane_bits = LANE_BITS, split.depth_bits = DEPTH_BITS, split.splits = 1, split.early_steps = 0;
+    }
+};
+
+// Brief work waits on one thread's instructions. So that has all its steps at once, and knows who shares its row.
+template <int DEPTH_BITS> struct OneRound {
+    static constexpr bool ONE_ROUND = true;
+    __device__ static void fix(SumSplit &split, GemvArgs &)
+    {
+        split.lane_bits = 0, split.depth_bits = DEPTH_BITS, split.splits = 1;
     }
 };
 
@@ -37,14 +48,16 @@ __device__ inline Pack<X, ALONG> load_x(bool wanted, const X *x, i64 stride)
 }
 
 // Each view's axis 0 runs over packs of rows, and the others over the batch. In a fused product, y_view gives each
-// sum's position, and `finish` takes both; and `make_x` may put x into shared memory, at the offset that x_view gives.
-template <class A, class X, class Y, int ACROSS, int ALONG, int ROWS, int UNROLL, bool WIDE_X, bool RETAINS, class Size,
-          int RANK, class Finish = Unfused, class MakeX = Unfused>
+// sum's position, and `finish` takes the sums of all its PRODUCTS and that. `make_x` may put x into shared memory, at
+// x_view's `data`; its offset then says which x, and is the same in a whole tile.
+template <class A, class X, class Y, int ACROSS, int ALONG, int ROWS, int PRODUCTS, int UNROLL, bool WIDE_X,
+          bool RETAINS, class Size, int RANK, class Finish = Unfused, class MakeX = Unfused>
 __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slots, const View<RANK> &a_view,
                             const View<RANK> &x_view, const View<RANK> &y_view, const Finish &finish = {},
                             const MakeX &make_x = {})
 {
     constexpr bool IS_FUSED = !same<Finish, Unfused>, MAKES_X = !same<MakeX, Unfused>;
+    constexpr int LINES = PRODUCTS * ROWS;
     using Sum = Wide<A>;
     using Piece = Pack<A, ACROSS * ALONG>;
     let_next_kernel_start();
@@ -53,6 +66,7 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
     const int lanes = 1 << split.lane_bits;
 
     i64 tile = blockIdx.x;
+    int made = -1;
 #pragma unroll 1
     do {
         // A thread's packs are `lanes` apart. Those past the end repeat the last, and are not written.
@@ -63,13 +77,14 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
         at[0] = 0;
         const i64 a_step = ALONG > 1 ? ALONG : a_view.line_stride, x_step = WIDE_X ? ALONG : ALONG * x_view.line_stride;
         const i64 a_hop = split.stride() * a_step, x_hop = split.stride() * x_step;
-        const X *x = (const X *)(MAKES_X ? shared_memory() + (u64)x_view.data : x_view.data) + x_view.offset(at) +
-                     split.first() * x_step;
-        const A *row[ROWS];
+        const X *x =
+            MAKES_X ? (const X *)(shared_memory() + (u64)x_view.data) : (const X *)x_view.data + x_view.offset(at);
+        x += split.first() * x_step;
+        const A *row[LINES];
 #pragma unroll
-        for (int r = 0; r < ROWS; r++)
-            row[r] = (const A *)a_view.data + a_view.offset(at) + split.first() * a_step +
-                     min(first_pack + r * lanes, args.packs - 1) * a_view.stride[0];
+        for (int r = 0; r < LINES; r++)
+            row[r] = (const A *)a_view.data + a_view.offset(at) + split.first() * a_step + r / ROWS * args.twin +
+                     min(first_pack + r % ROWS * lanes, args.packs - 1) * a_view.stride[0];
         const i64 first_result = y_view.offset(at) + first_pack * ACROSS * y_view.line_stride;
         const bool has_results = exists && split.member() == 0;
         Y *y =
@@ -81,24 +96,27 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
             // If all did, they would wait in turn for one line.
             if (first_pack == 0 && !MAKES_X) prefetch_to_l2(x + hop * x_hop);
 #pragma unroll
-            for (int r = 0; r < ROWS; r++) prefetch_to_l2(row[r] + hop * a_hop);
+            for (int r = 0; r < LINES; r++) prefetch_to_l2(row[r] + hop * a_hop);
         }
 
         if constexpr (MAKES_X)
-            if (tile == blockIdx.x) make_x();
+            if (const int wanted = (int)x_view.offset(at); wanted != made) {
+                if (made >= 0) __syncthreads();
+                make_x(made = wanted);
+            }
         const u32 ticket = split.draw_ticket(tile);
-        Several<Sum, (ROWS * ACROSS)> sum = {};
+        Several<Sum, (LINES * ACROSS)> sum = {};
 #pragma unroll 1
         do {
-            Piece a[UNROLL][ROWS] = {};
+            Piece a[UNROLL][LINES] = {};
             Pack<X, ALONG> factor[UNROLL];
-            const int near = (int)min(left, 1ll << 30);
-            wait_for_previous_kernel(); // in here, so that all the addresses are ready by then
+            const int near = Size::ONE_ROUND ? (int)left : (int)min(left, 1ll << 30);
+            if (!MAKES_X) wait_for_previous_kernel(); // in here, so that all the addresses are ready by then
 #pragma unroll
             for (int u = 0; u < UNROLL; u++, x += x_hop) {
                 const bool wanted = u * split.stride() < near;
 #pragma unroll
-                for (int r = 0; r < ROWS; row[r++] += a_hop)
+                for (int r = 0; r < LINES; row[r++] += a_hop)
                     if constexpr (RETAINS)
                         retention.load_if(wanted, a[u][r].word, row[r]);
                     else
@@ -108,19 +126,24 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
 #pragma unroll
             for (int u = 0; u < UNROLL; u++)
 #pragma unroll
-                for (int k = 0; k < ROWS * ACROSS * ALONG; k++) {
+                for (int k = 0; k < LINES * ACROSS * ALONG; k++) {
                     const int r = k / (ACROSS * ALONG), i = k % (ACROSS * ALONG);
                     sum.of[k / ALONG] = fma(widen(a[u][r][i]), (Sum)widen(factor[u][k % ALONG]), sum.of[k / ALONG]);
                 }
             left -= UNROLL * split.stride();
-        } while (left > 0);
+        } while (!Size::ONE_ROUND && left > 0);
 
         const bool is_done = split.join<Summing<Sum>>(tile, ticket, sum);
         if constexpr (IS_FUSED) {
 #pragma unroll
-            for (int k = 0; k < ROWS * ACROSS; k++)
-                if (is_done && has_results && first_pack + k / ACROSS * lanes < args.packs)
-                    finish(sum.of[k], first_result + (k / ACROSS * lanes * ACROSS + k % ACROSS) * y_view.line_stride);
+            for (int k = 0; k < ROWS * ACROSS; k++) {
+                if (!is_done || !has_results || first_pack + k / ACROSS * lanes >= args.packs) continue;
+                const i64 position = first_result + (k / ACROSS * lanes * ACROSS + k % ACROSS) * y_view.line_stride;
+                if constexpr (PRODUCTS == 1)
+                    finish(sum.of[k], position);
+                else
+                    finish(sum.of[k], sum.of[k + ROWS * ACROSS], position);
+            }
         } else if (is_done && y) {
             const Sum alpha = (Sum)args.alpha, beta = (Sum)args.beta;
             const bool wide = ACROSS > 1 && y_view.line_stride == 1 && (u64)y % 16 == 0;

@@ -34,10 +34,10 @@ __device__ inline void store_one(const X &of, const Position<RANK> &pos, typenam
     of.store({{value}}, pos);
 }
 
-template <bool WANTED, class X, int RANK>
+template <bool WANTED, Extent EXTENT, class X, int RANK>
 __device__ inline void load_pack(const X &of, const Position<RANK> &pos, typename X::Held &to)
 {
-    if constexpr (WANTED) to = of.template load<WHOLE>(pos);
+    if constexpr (WANTED) to = of.template load<EXTENT>(pos);
 }
 
 // A position in a row fits in 32 bits.
@@ -73,6 +73,7 @@ __device__ inline State join_in_warp(State mine, u32 used = THREADS)
 // A group has THREADS threads; or, if that is 0, several warps.
 template <int LANES, int THREADS> struct RowSplit : kiln__rows_args {
     static constexpr int IN_WARP = THREADS ? THREADS : 32;
+    static constexpr bool IS_ALONE = false;
     u32 buffer = 0; // the one in shared memory that was used last
 
     __device__ u32 threads() const { return THREADS ? THREADS : group_threads; }
@@ -112,6 +113,32 @@ template <int LANES, int THREADS> struct RowSplit : kiln__rows_args {
     {
         mine = join_in_warp<R, IN_WARP, 32>(mine);
         return threads() < blockDim.x ? join_warps<R, IN_WARP>(mine, threads(), 0, blockDim.x / 32) : mine;
+    }
+};
+
+// In a phase, a block may have just one row, and then it waits on each instruction. Its first THREADS take that, and
+// the rest repeat them.
+template <int THREADS> struct LoneRow : kiln__rows_args {
+    static constexpr int WARPS = THREADS / 32;
+    static constexpr bool IS_ALONE = true;
+    u32 buffer = 0;
+
+    __device__ u32 members() const { return THREADS; }
+    __device__ u32 member() const { return threadIdx.x % THREADS; }
+    __device__ u32 slot() const { return threadIdx.x / THREADS; }
+
+    template <class R, class State> __device__ State join_row(State mine)
+    {
+        if constexpr (WARPS < 2) {
+            return RowSplit<1, THREADS>().template join_row<R>(mine);
+        } else {
+            State *cell = (State *)(shared_memory() + (buffer ^= buffer_bytes));
+            mine = join_in_warp<R, 1, 32>(mine);
+            if (threadIdx.x % 32 == 0) cell[threadIdx.x / 32] = mine;
+            __syncthreads();
+            const Several<State, WARPS> all = *(const Several<State, WARPS> *)cell;
+            return tree<R, WARPS>(all.of);
+        }
     }
 };
 
@@ -156,11 +183,14 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
     // Those that are in every row, or the others, or both.
     template <bool COMMON, bool OWN, class... Of> __device__ void load(u32 first, Holder<Of, HELD> &...holder) const
     {
+        // The compiler moves plain loads to their use, and with them work that could come before the wait.
+        constexpr Extent EXTENT = Split::IS_ALONE ? IF_WHOLE : WHOLE;
 #pragma unroll
         for (int k = 0; k < HELD; k++) {
             const u32 pack = first + k % PACKS * split.members();
             const Place common = place(Place{{}, 0, 1, true}, pack), own = place(start[k / PACKS], pack);
-            (load_pack<(Of::IN_EVERY_ROW ? COMMON : OWN)>(holder.of, Of::IN_EVERY_ROW ? common : own, holder.held[k]),
+            (load_pack<(Of::IN_EVERY_ROW ? COMMON : OWN), EXTENT>(holder.of, Of::IN_EVERY_ROW ? common : own,
+                                                                  holder.held[k]),
              ...);
         }
     }
@@ -231,14 +261,15 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
             for (int r = 0; r < ROWS; r++) {
                 const i64 index = first + r * split.slots + split.slot();
                 exists[r] = index < end;
-                start[r] = start_of(min(index, end - 1));
+                start[r] = start_of(Split::IS_ALONE ? block : min(index, end - 1));
                 wait_for_previous_kernel(); // in here, so that the parameters are read by then (bench: cg-step)
                 of_rows.load(row[r], start[r]);
             }
             load<false, !LOOPS>(split.member(), holder...);
 #pragma unroll
             for (int r = 0; r < ROWS; r++)
-                if (split.ahead) prefetch(first + split.ahead + r * split.slots + split.slot(), holder.of...);
+                if (!Split::IS_ALONE && split.ahead)
+                    prefetch(first + split.ahead + r * split.slots + split.slot(), holder.of...);
             if constexpr (Row::ROUNDS > 0) reduce<0>(holder...);
             if constexpr (Row::HAS_LAST_ROUND) end_rows(sums, holder...);
             __syncwarp();
@@ -297,15 +328,16 @@ template <class R, int WIDTH, int PACKS> struct ColumnSums {
 
 template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, int REDUCED, int KEPT, class RowOperands,
           class Columns, class... Of>
-__device__ inline void rows(const kiln__rows_args &args, const Axes<REDUCED> &reduced, const Axes<KEPT> &kept,
-                            const RowOperands &of_rows, const Columns &of_columns, const Of &...operand)
+__device__ inline void rows(u32 block, const kiln__rows_args &args, const Axes<REDUCED> &reduced,
+                            const Axes<KEPT> &kept, const RowOperands &of_rows, const Columns &of_columns,
+                            const Of &...operand)
 {
     RowWalk<Row, Split, WIDTH, PACKS, ROWS, LOOPS, REDUCED, KEPT> walk = {{args}, reduced, kept};
     let_next_kernel_start();
-    if ((int)blockIdx.x < args.early_blocks) walk.prefetch(blockIdx.x * args.apart + walk.split.slot(), operand...);
+    if ((int)blockIdx.x < args.early_blocks) walk.prefetch(block * args.apart + walk.split.slot(), operand...);
     if constexpr (same<Columns, NoColumns>) {
         NoColumns none;
-        walk.run(blockIdx.x, of_rows, none, Holder<Of, ROWS * PACKS>{operand}...);
+        walk.run(block, of_rows, none, Holder<Of, ROWS * PACKS>{operand}...);
     } else {
         using V = decltype(walk.row->value(Round<Row::ROUNDS>(), *(typename Of::Value *)nullptr...));
         ColumnSums<decltype(Row::reducer(Round<Row::ROUNDS>(), V())), WIDTH, PACKS> sums;

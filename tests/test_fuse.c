@@ -549,6 +549,30 @@ START_TEST(the_log_says_why_and_checking_still_fuses)
 }
 END_TEST
 
+/* Each matrix has a third of the L2. The first is read again at once, or only after the three others. */
+START_TEST(a_matrix_that_later_ones_will_evict_is_marked_to_go_first)
+{
+    kiln_context *logging = OPEN(.log = 2, .log_callback = keep_log);
+    kiln_stream *stream = kiln_default_stream(logging);
+    const int64_t side = 1024, rows = logging->device.l2_bytes / 3 / side / (int64_t)sizeof(float) + 1;
+    OK(kiln_set_launch_options(stream, &(kiln_launch_options){.dry_run = 1}));
+    OK(kiln_fuse_begin(stream));
+    for (int64_t k = 0; k < 5; k++) {
+        const int64_t matrix = k == (_i ? 4 : 1) ? 0 : k;
+        OK(kiln_gemv(stream, kiln_vector((void *)((k + 1) << 32), KILN_F32, rows), 1,
+                     kiln_row_major((void *)((matrix + 1) << 40), KILN_F32, rows, side, 0),
+                     kiln_vector((void *)((k + 9) << 32), KILN_F32, side), 0));
+        OK(kiln_set_launch_options(stream, &(kiln_launch_options){.dry_run = 1, .waves = (int)k + 1})); /* none merge */
+    }
+    logged[0] = '\0';
+    OK(kiln_fuse_end(stream));
+    kiln_close(logging);
+    char *first = strstr(logged, "planned gemv");
+    ck_assert_ptr_nonnull(first);
+    EXPECT((strstr(strsep(&first, ":"), "_l2") != NULL) == _i, "%s", logged);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TIMES(no_contraction_crosses_a_call, 2);
@@ -573,4 +597,5 @@ void add_tests(TCase *tests)
     ADD(a_temporary_may_be_unused_or_empty_or_of_bits);
     ADD(a_bundle_has_the_fused_kernel_and_the_separate_ones);
     ADD(the_log_says_why_and_checking_still_fuses);
+    ADD_TIMES(a_matrix_that_later_ones_will_evict_is_marked_to_go_first, 2);
 }

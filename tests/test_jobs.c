@@ -169,6 +169,28 @@ static void norm_and_product(const job *j)
     kiln_gemv(s, j->how & IN_PLACE ? h : y, 1, A, x, 1);
 }
 
+/* Two products of one x, which is made unless it is IN_PLACE. Off alignment, only the second matrix is. */
+static void gated_layer(const job *j)
+{
+    const kiln_array gate = j->how & OFF_ALIGNMENT ? ARRAY(j->t, j->rows, j->cols) : matrix(j), up = matrix(j);
+    const kiln_array h = ARRAY(wide(j), j->cols), y = ARRAY(wide(j), j->rows), g = TEMP(wide(j), j->rows);
+    const kiln_array x = j->how & IN_PLACE ? h : TEMP(wide(j), j->cols);
+    if (!(j->how & IN_PLACE)) kiln_mul(s, x, h, h);
+    kiln_gemv(s, g, 0.5, gate, x, 0);
+    kiln_gemv(s, y, 2, up, x, -1);
+    KILN_MAP(s, y, "a / (1 + fabs(a)) * b", g, y);
+}
+
+/* Each of two tokens meets a matrix of each of three experts. */
+static void norms_and_products(const job *j)
+{
+    const kiln_array A = ARRAY(j->t, 3, 1, j->rows, j->cols), h = ARRAY(wide(j), 2, j->cols);
+    const kiln_array y = ARRAY(wide(j), 3, 2, j->rows), norm = TEMP(wide(j), 2, 1), x = TEMP(wide(j), 2, j->cols);
+    kiln_reduce(s, norm, KILN_NORM2, h, KILN_AXIS(1));
+    kiln_div(s, x, h, norm);
+    kiln_gemv(s, y, 1, A, x, 1);
+}
+
 static void atax(const job *j)
 {
     const kiln_array A = matrix(j), x = ARRAY(wide(j), j->cols), y = j->how & IN_PLACE ? x : ARRAY(wide(j), j->cols);
@@ -223,7 +245,7 @@ static void attention(const job *j)
 {
     const kiln_array K = ARRAY(j->t, 2, 1, j->rows, j->cols), V = ARRAY(j->t, 2, 1, j->rows, j->cols);
     const kiln_array q = ARRAY(wide(j), 2, 3, j->cols), out = ARRAY(wide(j), 2, 3, j->cols),
-                     scaled = TEMP(wide(j), 2, 3, j->cols);
+                     scaled = j->how & IN_PLACE ? q : TEMP(wide(j), 2, 3, j->cols);
     const kiln_array score = TEMP(wide(j), 2, 3, j->rows), top = TEMP(wide(j), 2, 3, 1), sum = TEMP(wide(j), 2, 3, 1);
     kiln_div(s, scaled, q, kiln_int(8));
     kiln_gemv(s, score, 1, K, scaled, 0);
@@ -269,6 +291,15 @@ static const job jobs[] = {
     {JOB(norm_and_product), KILN_BF16, 300, 576, 1, "_then_gemv"},
     {JOB(norm_and_product), KILN_F64, 45, 33, 1, "_then_gemv", COLUMN_MAJOR | OFF_ALIGNMENT},
     {JOB(norm_and_product), KILN_F32, 64, 64, 2, "gemv_", IN_PLACE},
+    {JOB(gated_layer), KILN_BF16, 77, 576, 1, "mul_then_gemv_gemv_map_f32_bf16_f32_1x8_n1u2r1_by64"},
+    {JOB(gated_layer), KILN_F16, 30, 200, 1, "mul_then_gemv_gemv_map_f32_f16_f32_1x8_n1u2r1_l2", TINY_GPU},
+    {JOB(gated_layer), KILN_F32, 50, 64, 1, "gemv_gemv_map_f32_f32_f32_1x1", OFF_ALIGNMENT},
+    {JOB(gated_layer), KILN_F64, 3, 70000, 1, "_split", IN_PLACE},
+    {JOB(gated_layer), KILN_F16, 999, 50, 1, "_box_", IN_PLACE | TINY_GPU},
+    {JOB(gated_layer), KILN_F32, 200, 90, 1, "gemv_gemv_map_columns", IN_PLACE | COLUMN_MAJOR},
+    {JOB(norms_and_products), KILN_BF16, 37, 520, 1, "_then_gemv_f32_bf16_f32_1x8_n1u2r3_by64"},
+    {JOB(norms_and_products), KILN_F32, 3900, 68, 1, "_then_gemv", ONE_WAVE},
+    {JOB(norms_and_products), KILN_F64, 5, 7, 1, "_then_gemv"},
     {JOB(atax), KILN_F32, 130, 2048, 1, "gemv_gemv_rows", TINY_GPU},
     {JOB(atax), KILN_BF16, 3001, 24, 1, "gemv_gemv_rows", TINY_GPU | IN_PLACE},
     {JOB(atax), KILN_F64, 99, 1101, 1, "gemv_gemv_rows", TINY_GPU | ONE_WAVE},
@@ -279,9 +310,11 @@ static const job jobs[] = {
     {JOB(gemver), KILN_F64, 150, 150, 2, "gemv_", COLUMN_MAJOR},
     {JOB(softmax_and_its_columns), KILN_F32, 700, 10, 1, "_rows1_", TINY_GPU},
     {JOB(norms_of_columns), KILN_F32, 40, 2047, 2, "norm2", TINY_GPU},
-    {JOB(attention), KILN_BF16, 100, 64, 1, "div_then_gemv_then_reduce_max"},
+    {JOB(attention), KILN_BF16, 100, 64, 1, "div_then_gemv_then_reduce_max", IN_PLACE},
+    {JOB(attention), KILN_BF16, 100, 64, 2, "map_then_gemv_f32_bf16_f32_8x1"},
     {JOB(attention), KILN_F32, 500, 12, 1, "_then_gemv"},
-    {JOB(attention), KILN_F32, 500, 64, 4, "matmul_"},
+    {JOB(attention), KILN_F32, 500, 64, 2, "map_then_gemv"},
+    {JOB(attention), KILN_F32, 500, 64, 4, "matmul_", TINY_GPU},
     {JOB(attention), KILN_F64, 37, 8, 1, "_then_gemv"},
 };
 

@@ -63,6 +63,7 @@ static const struct {
     {"a map into a product", "a = add a b; v = gemv a' k", "1 2:5"},
     {"but not beside one", "y = add a b; v = gemv c k", "1:3, 2:3", "no array in common"},
     {"a product makes its x", "m1 = reduce_norm20 k; n = div k m1; v = gemv a n", "1 2:2 + 3:3"},
+    {"twins make it once", "n = add k k; v = gemv a n; r_ = gemv b n", "1:3 + 2 3:5"},
     {"unless others need that", "n = add k k; v = gemv a n; k = add v n", "1:3, 2 3:5"},
     {"or it writes what x is made from", "n = add k k; k = gemv a n", "1:3, 2:3"},
     {"rows end in column sums", "N = gemv A K; V = gemv A' N; V = add V K", "1 2 3:4"},

@@ -9,9 +9,9 @@
 #define PERMUTE(a, ...) kiln_permute(a, KILN_LIST(int, __VA_ARGS__))
 #define LAYER(weights) kiln_at(m->weights, 0, layer)
 
-/* The tokens' positions, and the rotations that those give. */
+/* The tokens' positions, the rotations that those give, and what hides later tokens from each. */
 typedef struct {
-    kiln_array places, cos, sin;
+    kiln_array places, cos, sin, mask;
 } positions;
 
 static kiln_array rms_norm(kiln_stream *s, kiln_array x, kiln_array gain, double epsilon)
@@ -38,15 +38,14 @@ static kiln_array rotate(kiln_stream *s, kiln_array heads, const positions *at)
     return kiln_reshape(turned, heads.ndim, heads.shape);
 }
 
-static void causal_softmax(kiln_stream *s, kiln_array scores, kiln_array places)
+static void softmax(kiln_stream *s, kiln_array scores, kiln_array mask)
 {
     const int64_t *shape = scores.shape;
     const kiln_array top = TEMP(shape[0], shape[1], shape[2], 1), sum = TEMP(shape[0], shape[1], shape[2], 1);
-    KILN_MAP(s, scores, "b <= c ? a : -INFINITY", scores, kiln_arange(KILN_I32, shape[3]), kiln_new_axis(places, 1));
-    kiln_reduce(s, top, KILN_MAX, scores, KILN_AXIS(-1));
-    KILN_MAP(s, scores, "expf(a - b)", scores, top);
+    KILN_MAP_REDUCE(s, top, KILN_MAX, KILN_AXIS(-1), "a + b", scores, mask);
+    KILN_MAP(s, scores, "expf(a + b - c)", scores, mask, top);
     kiln_reduce(s, sum, KILN_SUM, scores, KILN_AXIS(-1));
-    kiln_div(s, scores, scores, sum);
+    KILN_MAP(s, scores, "a * (1 / b)", scores, sum);
 }
 
 /* From tokens x heads x head_width, to kv_heads x the heads that share one x tokens x head_width. */
@@ -69,17 +68,16 @@ static void attend(kiln_stream *s, const llama *m, int64_t layer, kiln_array x, 
                      mixed = TEMP(n, c->heads * c->head_width);
     kiln_matmul(s, scores, 1 / sqrt((double)c->head_width), by_head(c, queries),
                 kiln_transposed(by_head(c, LAYER(keys))), 0);
-    causal_softmax(s, scores, at->places);
+    softmax(s, scores, at->mask);
     kiln_matmul(s, by_head(c, mixed), 1, scores, by_head(c, LAYER(values)), 0);
     kiln_matmul(s, x, 1, mixed, kiln_transposed(LAYER(output)), 1);
 }
 
 static void feed_forward(kiln_stream *s, const llama *m, int64_t layer, kiln_array x)
 {
-    const kiln_array both =
-        RESHAPE(linear(s, rms_norm(s, x, LAYER(mlp_gain), m->c.epsilon), LAYER(gate_up)), x.shape[0], 2, -1);
-    const kiln_array hidden = TEMP(x.shape[0], m->c.hidden);
-    KILN_MAP(s, hidden, "a / (1 + expf(-a)) * b", kiln_at(both, 1, 0), kiln_at(both, 1, 1));
+    const kiln_array y = rms_norm(s, x, LAYER(mlp_gain), m->c.epsilon), hidden = TEMP(x.shape[0], m->c.hidden);
+    const kiln_array gate = linear(s, y, LAYER(gate)), up = linear(s, y, LAYER(up));
+    KILN_MAP(s, hidden, "a / (1 + expf(-a)) * b", gate, up);
     kiln_matmul(s, x, 1, hidden, kiln_transposed(LAYER(down)), 1);
 }
 
@@ -89,7 +87,7 @@ kiln_status llama_forward(const llama *m, int64_t n)
     const llama_config *c = &m->c;
     kiln_fuse_begin(s);
     const positions at = {kiln_temp(s, KILN_I32, KILN_SHAPE(n)), TEMP(n, 1, 2, c->head_width / 2),
-                          TEMP(n, 1, 2, c->head_width / 2)};
+                          TEMP(n, 1, 2, c->head_width / 2), TEMP(n, c->length)};
     const kiln_array tokens = kiln_temp(s, KILN_I32, KILN_SHAPE(n)), x = TEMP(n, c->width),
                      places = RESHAPE(at.places, n, 1, 1, 1);
     kiln_add(s, at.places, m->position, kiln_arange(KILN_I32, n));
@@ -97,6 +95,7 @@ kiln_status llama_forward(const llama *m, int64_t n)
     kiln_take(s, x, m->embedding, 0, tokens);
     KILN_MAP(s, at.cos, "cosf(a * b)", places, m->frequencies);
     KILN_MAP(s, at.sin, "sinf(a * b) * (c ? 1 : -1)", places, m->frequencies, RESHAPE(kiln_arange(KILN_I32, 2), 2, 1));
+    KILN_MAP(s, at.mask, "a <= b ? 0 : -INFINITY", kiln_arange(KILN_I32, c->length), RESHAPE(places, n, 1));
     kiln_add(s, m->position, m->position, kiln_int(n));
     for (int64_t layer = 0; layer < c->layers; layer++) {
         attend(s, m, layer, x, &at);

@@ -20,8 +20,8 @@ typedef struct {
     llama_config c;
     kiln_stream *s;
     kiln_array embedding, unembedding, last_gain;
-    /* These have the layer as their first axis. Matrices that meet the same input are stacked. */
-    kiln_array attention_gain, qkv, output, mlp_gain, gate_up, down;
+    /* These have the layer as their first axis. The matrices of queries, keys and values are stacked. */
+    kiln_array attention_gain, qkv, output, mlp_gain, gate, up, down;
     kiln_array keys, values; /* length x kv_heads x head_width */
     kiln_array frequencies;
     kiln_array tokens, position; /* the text so far, and how much of it the cache has */

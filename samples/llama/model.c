@@ -4,10 +4,9 @@
 #include <stdio.h>
 
 #define NEW(t, ...) kiln_new(s, t, KILN_SHAPE(__VA_ARGS__))
-#define OWNED(m)                                                                                               \
-    KILN_ARRAYS((m)->embedding, (m)->last_gain, (m)->attention_gain, (m)->qkv, (m)->output, (m)->mlp_gain,     \
-                (m)->gate_up, (m)->down, (m)->keys, (m)->values, (m)->frequencies, (m)->tokens, (m)->position, \
-                (m)->logits)
+#define OWNED(m)                                                                                                      \
+    KILN_ARRAYS((m)->embedding, (m)->last_gain, (m)->attention_gain, (m)->qkv, (m)->output, (m)->mlp_gain, (m)->gate, \
+                (m)->up, (m)->down, (m)->keys, (m)->values, (m)->frequencies, (m)->tokens, (m)->position, (m)->logits)
 
 /* Rotations that turn less than `low_turns` times in the trained length are slowed by `stretch`, and those that turn
  * more than `high_turns` times are left alone. */
@@ -42,7 +41,8 @@ kiln_status llama_create(llama *m, kiln_stream *s, const llama_config *c)
     m->qkv = NEW(t, c->layers, (c->heads + 2 * c->kv_heads) * c->head_width, c->width);
     m->output = NEW(t, c->layers, c->width, c->heads * c->head_width);
     m->mlp_gain = NEW(t, c->layers, c->width);
-    m->gate_up = NEW(t, c->layers, 2 * c->hidden, c->width);
+    m->gate = NEW(t, c->layers, c->hidden, c->width);
+    m->up = NEW(t, c->layers, c->hidden, c->width);
     m->down = NEW(t, c->layers, c->width, c->hidden);
     /* Each lies in memory along the axis that its product sums. */
     m->keys = kiln_permute(NEW(t, c->layers, c->kv_heads, c->length, c->head_width), KILN_LIST(int, 0, 2, 1, 3));
@@ -79,8 +79,8 @@ bool llama_weight(const llama *m, int64_t i, char name[80], kiln_array *weight)
                      {"self_attn.v_proj", kiln_slice(m->qkv, 1, first_value, KILN_END, 1)},
                      {"self_attn.o_proj", m->output},
                      {"post_attention_layernorm", m->mlp_gain},
-                     {"mlp.gate_proj", kiln_slice(m->gate_up, 1, 0, c->hidden, 1)},
-                     {"mlp.up_proj", kiln_slice(m->gate_up, 1, c->hidden, KILN_END, 1)},
+                     {"mlp.gate_proj", m->gate},
+                     {"mlp.up_proj", m->up},
                      {"mlp.down_proj", m->down}};
     const int64_t each = sizeof of_layers / sizeof *of_layers, in_layers = i - (c->is_tied ? 2 : 3);
     if (in_layers >= each * c->layers) return false;

@@ -70,10 +70,13 @@ static void attend(const llama *m, int64_t layer, double *x, double *const *qkv,
 
 static void feed_forward(const llama *m, int64_t layer, double *x)
 {
-    double *both = product_of_norm(m, kiln_at(m->gate_up, 0, layer), kiln_at(m->mlp_gain, 0, layer), x);
-    for (int64_t i = 0; i < m->c.hidden; i++) both[i] *= both[m->c.hidden + i] / (1 + exp(-both[i]));
-    add_product(m, x, kiln_at(m->down, 0, layer), both);
-    free(both);
+    const kiln_array gain = kiln_at(m->mlp_gain, 0, layer);
+    double *gate = product_of_norm(m, kiln_at(m->gate, 0, layer), gain, x),
+           *up = product_of_norm(m, kiln_at(m->up, 0, layer), gain, x);
+    for (int64_t i = 0; i < m->c.hidden; i++) up[i] *= gate[i] / (1 + exp(-gate[i]));
+    add_product(m, x, kiln_at(m->down, 0, layer), up);
+    free(gate);
+    free(up);
 }
 
 double *llama_reference(const llama *m, const int32_t *tokens, int64_t n)

@@ -29,6 +29,7 @@ static void write_name(kiln__text *name, const kiln__plan *plan)
                       type_of(plan, GEMV_X), along(v) > 1 && !v->gemv.wide_x ? "g" : "", across(v), along(v),
                       v->gemv.rows, v->unroll, v->rank, v->gemv.retains ? "_l2" : "", v->splits ? "_split" : "");
     if (v->gemv.packs) kiln__text_format(name, "_for_%dx%d", v->gemv.packs * across(v), v->gemv.steps * along(v));
+    if (v->gemv.is_one_round) kiln__text_format(name, "_by%d", 1 << v->gemv.depth_bits);
     kiln__name_texts(name, &plan->program);
 }
 
@@ -48,8 +49,8 @@ static void write_start(kiln__text *out, const char *name, const kiln__plan *pla
 
 static void write_maker(kiln__text *out, const kiln__plan *plan)
 {
-    kiln__text_format(out, ", [&] {\n");
-    kiln__write_phase_calls(out, plan);
+    kiln__text_format(out, ", [&](u32 vector) {\n");
+    kiln__write_phase_calls(out, plan, "vector");
     kiln__text_format(out, "    }");
 }
 
@@ -60,12 +61,15 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     kiln__write_epilogue_parameters(out, plan);
     kiln__write_phase_parameters(out, plan);
     kiln__text_format(out, ")\n{\n");
-    kiln__text_format(out, "    gemv<%s, %s, %s, %d, %d, %d, %d, %s, %s, ", type_of(plan, GEMV_A),
-                      type_of(plan, GEMV_X), type_of(plan, GEMV_Y), across(v), along(v), v->gemv.rows, v->unroll,
-                      v->gemv.wide_x ? "true" : "false", v->gemv.retains ? "true" : "false");
+    kiln__text_format(out, "    gemv<%s, %s, %s, %d, %d, %d, %d, %d, %s, %s, ", type_of(plan, GEMV_A),
+                      type_of(plan, GEMV_X), type_of(plan, GEMV_Y), across(v), along(v), v->gemv.rows,
+                      1 + v->gemv.has_twin, v->unroll, v->gemv.wide_x ? "true" : "false",
+                      v->gemv.retains ? "true" : "false");
     if (v->gemv.packs)
         kiln__text_format(out, "FixedSize<%d, %d, %d, %d>", v->gemv.packs, v->gemv.steps, v->gemv.lane_bits,
                           v->gemv.depth_bits);
+    else if (v->gemv.is_one_round)
+        kiln__text_format(out, "OneRound<%d>", v->gemv.depth_bits);
     else
         kiln__text_format(out, "AnySize<%s>", v->splits ? "true" : "false");
     kiln__text_format(out, ">(split, args, slots, a, x, y");

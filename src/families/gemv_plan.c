@@ -10,17 +10,22 @@ enum {
     SMALL_SIDE = 128,
     FILL = 1024, /* the threads that an SM holds, at 64 registers each */
     SPLIT_BLOCK = 512,
+    SMALL_BLOCK = 128,
+    ONE_ROUND_PACKS = 4, /* of A, in a thread. With more, it has no registers for all of x */
 };
 
 /* What the choices below go by. */
 typedef struct {
     kiln__layout *batch;
     int64_t rows, cols, matrices;
+    int products;
+    int64_t twin; /* as in the kernel's arguments */
     int64_t row_stride, col_stride, x_stride, y_stride;
     bool rows_are_inner;  /* neighbouring rows, rather than columns, are neighbours in memory */
     int a_bytes, x_bytes; /* of an element */
     int64_t sms, bytes;
     bool brief, huge;
+    int makers; /* the threads of a block, if it makes its x; or 0 */
     /* Once the packs are chosen */
     int across, along; /* the rows and the columns in one */
     int64_t packs;     /* of rows */
@@ -42,12 +47,13 @@ static void stack_matrices(work *w)
 }
 
 /* Takes the matrix's two axes out of the layout, and simplifies the batch that is left. */
-static work take_matrix(kiln__layout *layout, const kiln__device *device)
+static work take_matrix(kiln__layout *layout, int products, const kiln__device *device)
 {
     const kiln__operand *operand = layout->operand;
     work w = {.batch = layout,
               .rows = layout->extent[1],
               .cols = layout->extent[0],
+              .products = products,
               .row_stride = operand[GEMV_A].view.stride[1],
               .col_stride = operand[GEMV_A].view.stride[0],
               .x_stride = operand[GEMV_X].view.stride[0],
@@ -63,7 +69,7 @@ static work take_matrix(kiln__layout *layout, const kiln__device *device)
 
     int64_t count = w.rows * w.cols;
     for (int k = 0; k < layout->rank; k++) count *= operand[GEMV_A].view.stride[k] ? layout->extent[k] : 1;
-    w.bytes = min64(count, INT64_C(1) << 50) * w.a_bytes;
+    w.bytes = min64(count, INT64_C(1) << 50) * w.a_bytes * products;
     w.brief = kiln__is_brief(device, w.bytes);
     w.huge = w.bytes > 6 * device->l2_bytes;
     return w;
@@ -87,7 +93,7 @@ static void choose_packs(kiln__plan *plan, work *w)
     const int64_t length = down ? w->rows : w->cols, lines = down ? w->cols : w->rows;
     const int64_t stride = down ? w->row_stride : w->col_stride, pitch = down ? w->col_stride : w->row_stride;
     w->wide = width > 1 && !plan->planner.general && stride == 1 && length % width == 0 &&
-              (lines <= 1 || pitch % width == 0) && starts_aligned(batch, GEMV_A, width);
+              (lines <= 1 || pitch % width == 0) && starts_aligned(batch, GEMV_A, width) && w->twin % width == 0;
     w->across = w->wide && down ? width : 1;
     w->along = w->wide && !down ? width : 1;
     w->packs = w->rows / w->across;
@@ -130,7 +136,10 @@ static int shape_for_columns(const work *w, kiln__variant *v, kiln__sum_split *s
     if (2 * slots * w->matrices >= FILL * w->sms) depth = min64(depth, w->wide ? 4 : 2);
     const int largest_block = w->brief ? KILN_MAX_BLOCK : SPLIT_BLOCK;
     if (depth * least_lanes > largest_block) return shape_for_splits(w, slots, split);
-    if (!w->brief) depth = min64(depth, max64(4, floor_pow2(FILL * w->sms / (slots * w->matrices)))); /* one wave */
+    /* One matrix is soonest done in one wave, and a batch in several, which end more evenly. */
+    const int64_t deepest =
+        w->matrices > 1 ? max64(16, KILN_DEFAULT_BLOCK / most_lanes) : max64(4, floor_pow2(FILL * w->sms / slots));
+    if (!w->brief) depth = min64(depth, deepest);
 
     split->depth = (int)depth;
     split->lanes = (int)min64(most_lanes, max64(least_lanes, KILN_DEFAULT_BLOCK / depth));
@@ -153,11 +162,33 @@ static int shape_for_rows(const work *w, kiln__variant *v, kiln__sum_split *spli
     depth = max64(depth, min64(16, ceil_pow2(ceil_div(split->steps, is_short ? 1 : least / 2))));
     while (2 * slots * depth < FILL * w->sms && depth * least < split->steps && depth < KILN_MAX_BLOCK) depth *= 2;
 
+    /* One wave that is nearly full beats two, of which the second starts with nothing on its way (bench: decode-1b). */
+    const int64_t fill_percent = slots * depth / 2 / (FILL * w->sms / 100);
+    const bool is_one_wave = streams && w->wide && fill_percent >= 70 && fill_percent < 100 && depth > KILN_WARP;
+    if (is_one_wave) depth /= 2;
+
     const bool will_split = split->steps > 8 * least * depth;
     split->lanes = 1;
     split->depth = will_split ? KILN_DEFAULT_BLOCK : (int)depth;
-    split->block = (int)max64(128, split->depth);
+    split->block = (int)max64(is_one_wave ? KILN_DEFAULT_BLOCK : SMALL_BLOCK, split->depth);
     return FILL;
+}
+
+/* Rows so few that one wave of threads holds them all, with a few packs each. False if they are more, or if a thread
+ * has too few instructions for it to matter: it widens no 16-bit elements and makes no x (bench: decode-135m). */
+static bool shape_for_one_round(const work *w, kiln__sum_split *split)
+{
+    const int64_t threads = FILL * w->sms, rows = w->rows * w->matrices;
+    if (w->along == 1 || (w->a_bytes > 2 && !w->makers) || w->matrices >= LARGE_BATCH ||
+        split->steps > ONE_ROUND_PACKS / w->products * threads / rows)
+        return false;
+    const int64_t packs = rows * split->steps, each = max64(2, ceil_div(packs, threads));
+    const int64_t depth = ceil_pow2(ceil_div(split->steps, each));
+    if (depth > (w->makers ? w->makers : SPLIT_BLOCK)) return false;
+    split->lanes = 1, split->depth = (int)depth;
+    const int block = packs > each * KILN_DEFAULT_BLOCK * w->sms ? KILN_DEFAULT_BLOCK : SMALL_BLOCK;
+    split->block = w->makers ? w->makers : (int)max64(depth, block);
+    return true;
 }
 
 /* Lanes and members that filled their block fill the one that is asked for. */
@@ -168,12 +199,28 @@ static void resize_block(kiln__sum_split *split, int block)
     split->depth = (int)min64(block / split->lanes, filled ? ceil_pow2(split->steps) : split->depth);
 }
 
+/* Shares the sums out within a block, and returns the threads to make for each SM. */
+static int shape_block(kiln__plan *plan, const work *w, kiln__plan_settings settings)
+{
+    kiln__variant *v = &plan->variant;
+    kiln__sum_split *split = &plan->split;
+    const bool is_given = plan->planner.general || settings.block || settings.unroll || settings.fill;
+    v->gemv.rows = 1;
+    v->gemv.is_one_round = !is_given && shape_for_one_round(w, split);
+    if (v->gemv.is_one_round) return FILL;
+    const int fill = (w->rows_are_inner ? shape_for_columns : shape_for_rows)(w, v, split);
+    if (plan->planner.general || w->products > 1) v->gemv.rows = 1;
+    if (w->makers || settings.block) resize_block(split, w->makers ? w->makers : (int)floor_pow2(settings.block));
+    return settings.fill ? settings.fill : fill;
+}
+
 /* The steps that fit in a thread's registers at once. */
 static int64_t most_unroll(const work *w, const kiln__variant *v)
 {
-    if (!w->wide) return min64(8, 16 / v->gemv.rows);
-    const bool bulky = v->gemv.rows > 1 || w->across > 4 || w->along * w->x_bytes > KILN_ACCESS_BYTES;
-    return (bulky ? 4 : 8) / v->gemv.rows;
+    const int lines = v->gemv.rows * w->products;
+    if (!w->wide) return min64(8, 16 / lines);
+    const bool bulky = v->gemv.rows > 1 || w->across > 4 || (w->along * w->x_bytes > KILN_ACCESS_BYTES && !w->makers);
+    return (bulky ? 4 : 8) / lines;
 }
 
 /* What is compiled in, once the sums are shared out. */
@@ -184,13 +231,20 @@ static void specialise(kiln__plan *plan, const work *w, int tuned_unroll)
     const int64_t unroll =
         w->wide || w->matrices > 1 ? ceil_pow2(max64(kiln__steps_each(split), v->gemv.rows > 1 ? 1 : 2)) : 8;
     v->unroll = (uint8_t)min64(tuned_unroll ? tuned_unroll : unroll, most_unroll(w, v));
+    if (v->gemv.is_one_round) {
+        v->unroll = (uint8_t)max64(1, kiln__steps_each(split));
+        v->gemv.depth_bits = (uint8_t)ceil_log2(split->depth);
+    }
     v->splits = split->splits > 1;
-    v->rank = w->matrices == 1 ? 1 : w->batch->rank == 1 ? 2 : KILN_MAX_AXES;
+    v->rank = w->matrices == 1 ? 1 : w->batch->rank <= 2 ? w->batch->rank + 1 : KILN_MAX_AXES;
 
-    /* This much of the L2 survives until the next product (bench: gemv-t-reused). */
+    /* This much of the L2 survives until the next product (bench: gemv-t-reused). A matrix that cannot survive should
+     * not drive out what may (bench: decode-1b); but 0 is no share to the device. */
     const int64_t l2_bytes = plan->planner.device.l2_bytes;
-    v->gemv.retains = w->bytes > l2_bytes && w->piece_bytes == KILN_ACCESS_BYTES && w->matrices == 1;
-    if (v->gemv.retains) plan->args.gemv.scalars.retained = 0.375F * (float)l2_bytes / (float)w->bytes;
+    const bool is_evicted = plan->planner.is_evicted && !w->brief;
+    v->gemv.retains = (w->bytes > l2_bytes || is_evicted) && w->piece_bytes == KILN_ACCESS_BYTES && w->matrices == 1;
+    if (v->gemv.retains)
+        plan->args.gemv.scalars.retained = is_evicted ? 0x1p-10F : 0.375F * (float)l2_bytes / (float)w->bytes;
 
     if (w->matrices < LARGE_BATCH || w->rows > SMALL_SIDE || w->cols > SMALL_SIDE || v->splits) return;
     v->gemv.packs = (uint8_t)w->packs;
@@ -210,6 +264,7 @@ static void set_views(kiln__plan *plan, const work *w, int64_t slots_per_matrix)
     layout->operand[GEMV_A].view.stride[0] = w->row_stride * w->across;
     layout->operand[GEMV_A].view.line_stride = w->col_stride;
     layout->operand[GEMV_X].view.line_stride = w->x_stride;
+    for (int k = 0; k < layout->rank && plan->program.before; k++) layout->operand[GEMV_X].view.stride[k] /= w->cols;
     layout->operand[GEMV_Y].view.line_stride = w->y_stride;
     memcpy(plan->args.gemv.operand, layout->operand, sizeof plan->args.gemv.operand);
 }
@@ -228,34 +283,48 @@ static kiln__layout *take_fused_product(kiln__plan *plan, kiln__layout *product)
     return product;
 }
 
+static work take_work(kiln__plan *plan, kiln__layout *room)
+{
+    kiln__program *program = &plan->program;
+    const kiln__device *device = &plan->planner.device;
+    if (!program->is_fused) return take_matrix(&program->layout, 1, device);
+    const kiln__step *twin = kiln__second_product(program);
+    work w = take_matrix(take_fused_product(plan, room), twin ? 2 : 1, device);
+    w.makers = program->before ? program->before->makers : 0;
+    if (!twin) return w;
+    const uintptr_t second = (uintptr_t)program->layout.operand[twin->value[GEMV_A]].view.data;
+    w.twin = (int64_t)(second - (uintptr_t)room->operand[GEMV_A].view.data) / w.a_bytes;
+    return w;
+}
+
 bool kiln__plan_gemv(kiln__plan *plan)
 {
     const kiln__device *device = &plan->planner.device;
+    const kiln__program *maker = plan->program.before;
     kiln__variant *v = &plan->variant;
     kiln__sum_split *split = &plan->split;
     kiln__layout product;
-    work w = take_matrix(plan->program.is_fused ? take_fused_product(plan, &product) : &plan->program.layout, device);
-    kiln__plan_settings settings = kiln__settings_for(plan, w.rows_are_inner ? "kiln.gemv_n" : "kiln.gemv_t", w.bytes);
-    if (plan->program.before) {
-        settings.block = KILN_PHASE_BLOCK;
-        plan->shared_bytes = KILN_SHARED_X_START + (int)w.cols * w.x_bytes;
-    }
+    work w = take_work(plan, &product);
+    const kiln__plan_settings settings =
+        kiln__settings_for(plan, w.rows_are_inner ? "kiln.gemv_n" : "kiln.gemv_t", w.bytes);
     choose_packs(plan, &w);
-    plan->args.gemv.scalars = (kiln__gemv_args){w.packs, w.cols / w.along, plan->program.alpha, plan->program.beta, 1};
-
-    v->gemv.rows = 1;
+    plan->args.gemv.scalars =
+        (kiln__gemv_args){w.packs, w.cols / w.along, plan->program.alpha, plan->program.beta, w.twin, 1};
+    v->gemv.has_twin = w.products > 1;
+    if (maker) plan->shared_bytes = KILN_SHARED_X_START + (int)w.cols * w.x_bytes;
     *split =
-        (kiln__sum_split){.steps = plan->args.gemv.scalars.steps, .splits = 1, .waves = plan->program.before != NULL};
-    const int fill = (w.rows_are_inner ? shape_for_columns : shape_for_rows)(&w, v, split);
-    if (plan->planner.general) v->gemv.rows = 1;
-    if (settings.block) resize_block(split, (int)floor_pow2(settings.block));
+        (kiln__sum_split){.steps = plan->args.gemv.scalars.steps, .splits = 1, .waves = maker && maker->blocks == 1};
+    const int fill = shape_block(plan, &w, settings);
 
     const int64_t packs_at_once = (int64_t)split->lanes * v->gemv.rows;
-    const int64_t slots_per_matrix = v->gemv.rows == 1 ? w.packs : ceil_div(w.packs, packs_at_once) * split->lanes;
+    int64_t slots_per_matrix = v->gemv.rows == 1 ? w.packs : ceil_div(w.packs, packs_at_once) * split->lanes;
+    /* A block has one x at a time. */
+    if (maker && maker->blocks > 1) slots_per_matrix = round_up(slots_per_matrix, split->block / split->depth);
     split->slots = slots_per_matrix * w.matrices;
-    split->part_bytes = v->gemv.rows * w.across * (int)max64(w.a_bytes, sizeof(float));
-    if (kiln__steps_each(split) > 16) kiln__choose_splits(device, split, settings.fill ? settings.fill : fill, 8);
-    kiln__plan_prefetch(device, split, w.bytes, v->gemv.rows * w.piece_bytes, w.across > 1 ? 64 : 32);
+    split->part_bytes = w.products * v->gemv.rows * w.across * (int)max64(w.a_bytes, sizeof(float));
+    if (kiln__steps_each(split) > 16) kiln__choose_splits(device, split, fill, 8);
+    kiln__plan_prefetch(device, split, v->gemv.is_one_round ? 0 : w.bytes, w.products * v->gemv.rows * w.piece_bytes,
+                        w.across > 1 || maker ? 64 : 32);
     if (plan->planner.general)
         v->unroll = 4, v->rank = KILN_MAX_AXES, v->splits = true;
     else

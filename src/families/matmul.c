@@ -7,7 +7,7 @@
 
 static bool may_suit(const kiln__program *program, const kiln__planner *planner)
 {
-    return !planner->general && kiln__multiplies_matrices(program);
+    return !planner->general && !program->before && kiln__multiplies_matrices(program);
 }
 
 static const char *type_of(const kiln__plan *plan, int operand)

@@ -29,18 +29,21 @@ typedef struct {
     bool splits;  /* several blocks share each sum */
     struct {
         uint8_t rows; /* packs of rows that a thread takes */
-        bool wide_x, retains;
+        bool wide_x, retains, has_twin;
+        bool is_one_round;                           /* then it has `depth_bits` */
         uint8_t packs, steps, lane_bits, depth_bits; /* the size, unless `packs` is 0 */
     } gemv;
     struct {
-        uint8_t count;          /* that a thread has at once */
-        uint8_t lanes, threads; /* of a group; 0 threads for more than a warp */
-        bool loops;             /* they are too long to stay in registers */
+        uint8_t count;    /* that a thread has at once */
+        uint8_t lanes;    /* of a group */
+        uint16_t threads; /* likewise; 0 for more than a warp, unless: */
+        bool is_alone;    /* a block has one row */
+        bool loops;       /* they are too long to stay in registers */
     } rows;
     uint16_t sharing; /* a kiln__sharing */
     kiln__matmul_variant matmul;
 } kiln__variant;
-_Static_assert(sizeof(kiln__variant) == 42, "its bytes are hashed, so it may have no padding");
+_Static_assert(sizeof(kiln__variant) == 46, "its bytes are hashed, so it may have no padding");
 
 typedef struct {
     kiln__gemv_args scalars;

@@ -29,7 +29,9 @@ void kiln__plan_product_epilogue(kiln__plan *plan)
 {
     kiln__layout *layout = &plan->program.layout;
     int order[KILN_KERNEL_AXES];
-    kiln__simplify(layout, -1);
+    for (kiln__operand *operand = layout->operand; operand < layout->operand + layout->count; operand++)
+        if (operand->place == AT_ELEMENT) memset(operand->view.stride, 0, sizeof operand->view.stride);
+    kiln__simplify(layout, -1); /* to the fewest axes that the epilogue itself needs */
     plan->variant.kept_rank = (uint8_t)kiln__list_axes(layout, false, order);
     kiln__arrange(layout, plan->variant.kept_rank, order);
     kiln__set_axes(&plan->kept_axes, layout->rank, layout->extent, 0);

@@ -39,11 +39,15 @@ static void write_parameters(kiln__text *out, const kiln__plan *plan, const char
         kiln__text_format(out, ", const %sX%d %sx%d", scope, i, mark, i);
 }
 
-static void write_call(kiln__text *out, const kiln__plan *plan)
+static void write_call(kiln__text *out, const kiln__plan *plan, const char *block)
 {
     const kiln__variant *v = &plan->variant;
-    kiln__text_format(out, "    rows<Row, RowSplit<%d, %d>, %d, %d, %d, %s>(args, reduced, kept, ", v->rows.lanes,
-                      v->rows.threads, v->width, v->unroll, v->rows.count, v->rows.loops ? "true" : "false");
+    if (v->rows.is_alone)
+        kiln__text_format(out, "    rows<Row, LoneRow<%d>", v->rows.threads);
+    else
+        kiln__text_format(out, "    rows<Row, RowSplit<%d, %d>", v->rows.lanes, v->rows.threads);
+    kiln__text_format(out, ", %d, %d, %d, %s>(%s, args, reduced, kept, ", v->width, v->unroll, v->rows.count,
+                      v->rows.loops ? "true" : "false", block);
     kiln__write_row_arguments(out, &plan->program);
     kiln__text_format(out, ");\n}\n");
 }
@@ -63,10 +67,10 @@ void kiln__write_phases(kiln__text *out, const kiln__plan *plan)
     for (int k = 0, count = list_phases(plan, phase); k < count; k++) {
         kiln__text_format(out, "namespace phase%d {\n", k);
         write_definitions(out, phase[k]);
-        kiln__text_format(out, "__device__ inline void run(");
+        kiln__text_format(out, "__device__ inline void run(u32 part, ");
         write_parameters(out, phase[k], "", "&");
         kiln__text_format(out, ")\n{\n");
-        write_call(out, phase[k]);
+        write_call(out, phase[k], "part");
         kiln__text_format(out, "} // namespace phase%d\n", k);
     }
 }
@@ -83,11 +87,11 @@ void kiln__write_phase_parameters(kiln__text *out, const kiln__plan *plan)
     }
 }
 
-void kiln__write_phase_calls(kiln__text *out, const kiln__plan *plan)
+void kiln__write_phase_calls(kiln__text *out, const kiln__plan *plan, const char *part)
 {
     const kiln__plan *phase[KILN_MAX_PHASES];
     for (int k = 0, count = list_phases(plan, phase); k < count; k++) {
-        kiln__text_format(out, "    phase%d::run(p%d_args, p%d_reduced, p%d_kept", k, k, k, k);
+        kiln__text_format(out, "    phase%d::run(%s, p%d_args, p%d_reduced, p%d_kept", k, part, k, k, k);
         for (int i = 0; i < phase[k]->program.layout.count; i++) kiln__text_format(out, ", p%d_x%d", k, i);
         kiln__text_format(out, ");\n    __syncthreads();\n");
     }
@@ -103,8 +107,8 @@ static void write_source(kiln__text *out, const char *name, const kiln__plan *pl
     write_parameters(out, plan, "", "");
     kiln__write_phase_parameters(out, plan);
     kiln__text_format(out, ")\n{\n");
-    kiln__write_phase_calls(out, plan);
-    write_call(out, plan);
+    kiln__write_phase_calls(out, plan, "blockIdx.x");
+    write_call(out, plan, "blockIdx.x");
 }
 
 /* ---- Launching ---- */

@@ -32,7 +32,7 @@ bool kiln__may_suit_rows(const kiln__program *program, const kiln__planner *plan
 }
 
 /* An input that does not change along a row is loaded once for it. */
-static void place_inputs(kiln__layout *layout)
+static void place_inputs(kiln__layout *layout, int64_t parts)
 {
     for (int i = layout->outputs; i < layout->count; i++) {
         kiln__operand *operand = &layout->operand[i];
@@ -40,7 +40,7 @@ static void place_inputs(kiln__layout *layout)
         if (!kiln__varies_along(layout, i, true))
             operand->place = AT_RESULT;
         else
-            operand->is_in_every_row = kiln__layout_results(layout) > 1 && !kiln__varies_along(layout, i, false);
+            operand->is_in_every_row = kiln__layout_results(layout) > parts && !kiln__varies_along(layout, i, false);
     }
 }
 
@@ -60,13 +60,18 @@ static void plan_axes(kiln__plan *plan)
     kiln__set_packed_axes(&plan->kept_axes, layout, &packing, v->rank, v->kept_rank);
 }
 
+static int phase_block(const kiln__program *program)
+{
+    return program->makers ? program->makers : KILN_PHASE_BLOCK;
+}
+
 static work measure(const kiln__plan *plan)
 {
     const kiln__program *program = &plan->program;
     const kiln__layout *layout = &program->layout;
     work w = {.rows = plan->kept_axes.count / max64(program->blocks, 1),
               .packs = plan->axes.count,
-              .threads = program->blocks ? KILN_PHASE_BLOCK : (int64_t)FILL * plan->planner.device.sm_count,
+              .threads = program->blocks ? phase_block(program) : (int64_t)FILL * plan->planner.device.sm_count,
               .column_bytes = plan->variant.width * kiln__column_bytes(program),
               .lanes = 1};
     for (int i = layout->outputs; i < layout->count; i++) {
@@ -129,7 +134,7 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
 {
     kiln__variant *v = &plan->variant;
     const bool is_phase = plan->program.blocks > 0;
-    int most_threads = is_phase ? KILN_PHASE_BLOCK : lie_across ? KILN_DEFAULT_BLOCK : KILN_MAX_BLOCK;
+    int most_threads = is_phase ? phase_block(&plan->program) : lie_across ? KILN_DEFAULT_BLOCK : KILN_MAX_BLOCK;
     v->rows.count = 1;
     if (lie_across && !w->column_bytes) {
         const int64_t cells =
@@ -147,9 +152,11 @@ static void shape_threads(kiln__plan *plan, work *w, bool lie_across)
 
     const int group = w->lanes * w->members;
     v->rows.lanes = (uint8_t)w->lanes;
-    v->rows.threads = (uint8_t)(group > KILN_WARP ? 0 : group);
-    const int least_block =
-        is_phase || w->column_bytes ? KILN_PHASE_BLOCK : KILN_DEFAULT_BLOCK / (is_arithmetic ? 2 : 1);
+    v->rows.is_alone = is_phase && w->rows == 1;
+    v->rows.threads = (uint16_t)(group > KILN_WARP && !v->rows.is_alone ? 0 : group);
+    const int least_block = is_phase          ? phase_block(&plan->program)
+                            : w->column_bytes ? KILN_PHASE_BLOCK
+                                              : KILN_DEFAULT_BLOCK / (is_arithmetic ? 2 : 1);
     plan->block = group == floor_pow2(group) ? (int)max64(group, least_block) : group;
     if (is_phase && !v->rows.loops) {
         const int64_t room = floor_pow2(2 * HELD_BYTES / (v->unroll * w->own_bytes + w->row_bytes + USUAL_BYTES / 4));
@@ -173,11 +180,20 @@ static int64_t blocks_ahead(const kiln__plan *plan, const work *w)
     return max64(fitting / 3, device->sm_count);
 }
 
+/* The blocks that make an x would all ask for the same lines. */
+static void prefetch_in_one_block(kiln__plan *plan)
+{
+    kiln__layout *layout = &plan->program.layout;
+    plan->args.rows.early_blocks = 1;
+    for (int i = 0; i < layout->count; i++)
+        if (layout->operand[i].access == ACCESS_ALIGNED) layout->operand[i].view.is_reread = false;
+}
+
 bool kiln__plan_rows(kiln__plan *plan)
 {
     const kiln__program *program = &plan->program;
     plan->bytes = kiln__layout_bytes(&program->layout);
-    place_inputs(&plan->program.layout);
+    place_inputs(&plan->program.layout, max64(program->blocks, 1));
     const bool lie_across = kiln__rows_lie_across(&program->layout);
     plan_axes(plan);
     work w = measure(plan);
@@ -196,7 +212,9 @@ bool kiln__plan_rows(kiln__plan *plan)
                               .group_bits = ceil_log2(group),
                               .buffer_bytes = (int)max64(row_bytes, column_bytes)};
     plan->shared_bytes = 2 * args->buffer_bytes;
-    if (program->blocks) args->apart = program->blocks > 1 ? w.rows : 0, args->hop = at_once, args->span = w.rows;
-    if (program->blocks > 1) args->early_blocks = (int)program->blocks;
+    if (!program->blocks) return true;
+    args->apart = args->span = w.rows, args->hop = at_once;
+    args->early_blocks = (int)program->blocks;
+    if (program->makers) prefetch_in_one_block(plan);
     return true;
 }

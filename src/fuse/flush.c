@@ -47,8 +47,28 @@ static void build_in_memory(kiln__program *program, const kiln__group *group, co
         operand->view.data = kiln__real_address(list, operand->view.data);
 }
 
+/* Whether it is a product of a large matrix, and the next few groups use more than the L2 holds, but not that. */
+static bool is_evicted(const kiln__groups *groups, const kiln__group *group, int64_t l2_bytes)
+{
+    enum { NEXT_FEW = 16 };
+    if (group->fusion.alone || group->fusion.program.work != WORK_PRODUCT) return false;
+    const kiln__use *matrix = &group->fusion.use[group->fusion.program.step->value[GEMV_A]];
+    if (matrix->end - matrix->begin < (uintptr_t)l2_bytes / NEXT_FEW) return false;
+    uintptr_t bytes = 0;
+    for (const kiln__group *later = group + 1; later < groups->item + groups->count && later - group <= NEXT_FEW;
+         later++) {
+        for (const kiln__use *use = later->fusion.use; use < later->fusion.use + later->fusion.use_count; use++) {
+            if (use->begin < matrix->end && matrix->begin < use->end) return false;
+            bytes += use->end - use->begin;
+        }
+        if (bytes > (uintptr_t)l2_bytes) return true;
+    }
+    return false;
+}
+
 /* A group that needs no kernel gets no plan, and a key that describes nothing. */
-static void plan_group(kiln_stream *s, kiln__group *group, const kiln__temporaries *list, bool general)
+static void plan_group(kiln_stream *s, const kiln__groups *groups, kiln__group *group, const kiln__temporaries *list,
+                       bool general)
 {
     kiln__program program;
     build_in_memory(&program, group, list);
@@ -57,6 +77,7 @@ static void plan_group(kiln_stream *s, kiln__group *group, const kiln__temporari
     s->options = group->first->options;
     kiln__planner planner = kiln__planner_of(s);
     planner.general = general;
+    planner.is_evicted = is_evicted(groups, group, planner.device.l2_bytes);
     kiln__plan_program(&group->plan, &program, &planner);
     if (group->ends_kernel) group->key = kiln__plan_key(&group->plan);
 }
@@ -95,13 +116,13 @@ static kiln_status prepare(kiln_stream *s, kiln__held *held, kiln__groups *group
     bool are_ready;
     KILN_TRY(kiln__group_calls(groups, held, &s->context->device, why_apart));
     if (list->count && !held->calls.item->options.dry_run) KILN_TRY(give_memory(s, list, groups));
-    for (int k = 0; k < groups->count; k++) plan_group(s, &groups->item[k], list, false);
+    for (int k = 0; k < groups->count; k++) plan_group(s, groups, &groups->item[k], list, false);
     KILN_TRY(preload(s->context, groups, &are_ready));
     for (kiln__group *group = groups->item; !are_ready && group < groups->item + groups->count; group++) {
         kiln_status status = group->key.describe ? kiln__use_kernel(s, &group->key) : KILN_OK;
         *retry = !kiln__is_one_call(group) && (status == KILN_ERR_COMPILE || status == KILN_ERR_NO_COMPILER);
         if (!*retry && kiln__may_have_general(s->context, status)) {
-            plan_group(s, group, list, true);
+            plan_group(s, groups, group, list, true);
             status = kiln__use_kernel(s, &group->key);
         }
         KILN_TRY(name_call(group->first, status));

@@ -62,3 +62,33 @@ int kiln__innermost_axis(const kiln__operand *operand, int rank)
         if (abs64(stride[k]) < abs64(stride[innermost])) innermost = k;
     return stride[innermost] ? innermost : -1;
 }
+
+int64_t kiln__work_in(const kiln__layout *layout)
+{
+    return min64(kiln__layout_elements(layout), INT32_MAX) * max64(layout->short_extent, 1);
+}
+
+static void widen_share(kiln__share *found, int64_t stride, int64_t extent)
+{
+    *(stride < 0 ? &found->begin : &found->end) += (uintptr_t)(stride * (extent - 1));
+}
+
+bool kiln__find_share(kiln__share *found, const kiln__layout *layout, int i, int first_leading)
+{
+    const kiln__operand *operand = &layout->operand[i];
+    const uintptr_t data = (uintptr_t)operand->view.data;
+    *found = (kiln__share){data, data + (uintptr_t)kiln__dtype_bytes(operand->dtype), 0};
+    if (kiln__is_short(operand))
+        widen_share(found, operand->view.line_stride * kiln__dtype_bytes(operand->dtype), layout->short_extent);
+    for (int64_t k = 0, blocks = 1; k < layout->rank; k++) {
+        const int64_t stride = kiln__byte_stride(operand, (int)k);
+        if (k < first_leading || layout->reduced[k]) {
+            widen_share(found, stride, layout->extent[k]);
+            continue;
+        }
+        if (blocks == 1) found->apart = stride;
+        if (stride % blocks != 0 || stride / blocks != found->apart) return false;
+        blocks *= layout->extent[k];
+    }
+    return operand->access != ACCESS_LINE && operand->access != ACCESS_TARGET && operand->dtype != KILN_BIT;
+}

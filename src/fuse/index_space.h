@@ -15,3 +15,14 @@ int kiln__split_leading(kiln__layout *layout, int64_t points);
 bool kiln__same_elements(const kiln__operand *a, const kiln__operand *b, int rank);
 /* The axis along which the operand's elements lie closest; -1 if it is broadcast along any. */
 int kiln__innermost_axis(const kiln__operand *operand, int rank);
+/* Its points, with those of a short axis. It stops counting at about 2^31. */
+int64_t kiln__work_in(const kiln__layout *layout);
+
+/* The bytes of an operand that the first block uses, and how far on the next one's are. */
+typedef struct {
+    uintptr_t begin, end;
+    int64_t apart;
+} kiln__share;
+
+/* For a block at each point of the kept axes from `first_leading` on. False if the shares are not evenly apart. */
+bool kiln__find_share(kiln__share *found, const kiln__layout *layout, int i, int first_leading);

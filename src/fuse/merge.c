@@ -179,11 +179,25 @@ static const char *place_reduction(kiln__fusion *merged, kiln__fusion *next)
     return NULL;
 }
 
+/* Whether the last call, a product like the first, makes them twins. Their rows lie together, as gemv.cu needs. */
+static bool has_twins(const kiln__program *program)
+{
+    const kiln__layout *layout = &program->layout;
+    const kiln__step *first = program->step, *last = &program->step[program->step_count - 1];
+    if (kiln__second_product(program) != last || first->value[GEMV_X] != last->value[GEMV_X] ||
+        last->value[GEMV_A] >= KILN_FIRST_RESULT || layout->rank == 0 || !layout->reduced[0])
+        return false;
+    const kiln__operand *a = &layout->operand[first->value[GEMV_A]], *b = &layout->operand[last->value[GEMV_A]];
+    return a->dtype == b->dtype && a->view.stride[0] == 1 &&
+           memcmp(a->view.stride, b->view.stride, (size_t)layout->rank * sizeof *a->view.stride) == 0;
+}
+
 static kiln__work work_after(const kiln__fusion *merged, const kiln__fusion *next, kiln__place place, bool crosses)
 {
     const kiln__program *program = &merged->program;
     if (crosses || program->work == WORK_ROWS || kiln__reductions_at(program, AT_COLUMN)) return WORK_ROWS;
     if (place != AT_ELEMENT) return program->work;
+    if (program->work == WORK_PRODUCT && has_twins(program)) return WORK_PRODUCT;
     return kiln__reduces(merged) || kiln__reduces(next) ? WORK_REDUCE : WORK_MAP;
 }
 

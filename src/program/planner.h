@@ -9,6 +9,7 @@ typedef struct {
     const kiln__tuning *tuning;   /* where a family looks up its settings; NULL to take them as they are */
     kiln__plan_settings settings; /* `block` above wins over theirs */
     bool general;                 /* plan for the kernel that takes any size and layout, and ignore the three above */
+    bool is_evicted;              /* later kernels will drive a product's matrix out of the L2 */
 } kiln__planner;
 
 /* What to plan for where there is no GPU to ask: an H100. */

@@ -8,7 +8,7 @@ void kiln__begin_program(kiln__program *program, const kiln__call *call, const k
     program->before = NULL;
     program->is_fused = program->swaps_inputs = false;
     program->step_count = program->result_count = 0;
-    program->blocks = 0;
+    program->blocks = program->makers = 0;
     kiln__layout_begin(&program->layout, whole->ndim, whole->shape, reduced);
 }
 
@@ -81,6 +81,13 @@ kiln__steps kiln__reductions_in_round(const kiln__program *program, int round)
     kiln__steps steps = 0;
     for (int i = 0; i < program->step_count; i++) steps |= (kiln__steps)(program->step[i].round == round) << i;
     return steps & kiln__reductions_at(program, AT_RESULT);
+}
+
+const kiln__step *kiln__second_product(const kiln__program *program)
+{
+    for (int i = 1; i < program->step_count; i++)
+        if (program->step[i].op == OP_GEMV) return &program->step[i];
+    return NULL;
 }
 
 const kiln__reduction_facts *kiln__facts_of_step(const kiln__step *step)

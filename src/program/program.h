@@ -56,10 +56,11 @@ typedef struct kiln__program {
     bool is_fused;
     kiln__work work;
     int step_count;
-    int main_step;    /* the first that reduces along the rows, or that decides the work; or else the last */
-    int result_count; /* of a fused program */
-    int64_t blocks;   /* that share a phase's rows evenly; 1 if each block does all, to make a product's x; or else 0 */
-    bool swaps_inputs;  /* its operands have the call's two inputs in the other order */
+    int main_step;     /* the first that reduces along the rows, or that decides the work; or else the last */
+    int result_count;  /* of a fused program */
+    int64_t blocks;    /* the equal parts of a phase, each of which one block does; or 0 */
+    int makers;        /* 0, unless each part is an x of a product: then so many threads of its blocks make their own */
+    bool swaps_inputs; /* its operands have the call's two inputs in the other order */
     double alpha, beta; /* of a product */
     /* Of these, only what is in use is copied. */
     kiln__layout layout;
@@ -95,6 +96,8 @@ kiln__steps kiln__steps_with(const kiln__program *program, unsigned trait);
 kiln__steps kiln__reductions_at(const kiln__program *program, kiln__place place);
 /* Those of them along the rows that are in one round. */
 kiln__steps kiln__reductions_in_round(const kiln__program *program, int round);
+/* Or NULL. Work that is a product has one only if they are *twins*, which differ just in where their matrices start. */
+const kiln__step *kiln__second_product(const kiln__program *program);
 /* The facts of a step that reduces, or multiplies. */
 const kiln__reduction_facts *kiln__facts_of_step(const kiln__step *step);
 /* At most so many, for the states of these steps together. */

@@ -63,8 +63,8 @@ static void write_call(kiln__text *out, const kiln__call *first, const kiln__cal
                       call->beta != 0 ? " beta=1" : "", call != first && call->starts_phase ? " phase=1" : "");
     kiln__text_format(&lines, "device sms=%d threads=%d l2=%" PRId64 " shared=%d bandwidth=%d\n", device->sm_count,
                       device->threads_per_sm, device->l2_bytes, device->shared_bytes, device->bandwidth);
-    kiln__text_format(&lines, "options width=%d block=%d general=%d\n", planner->width, planner->block,
-                      planner->general);
+    kiln__text_format(&lines, "options width=%d block=%d general=%d%s\n", planner->width, planner->block,
+                      planner->general, planner->is_evicted ? " evicted=1" : "");
     kiln__text_format(&lines, "tuned block=%d unroll=%d fill=%d\n", tuned->block, tuned->unroll, tuned->fill);
     for (int i = 0; i < call->outputs + call->inputs; i++) write_view(&lines, first, call, i);
     kiln__add_section(out, CALL_SECTION, kiln__span_of(&lines));
@@ -187,6 +187,7 @@ static void read_line(reader *r, kiln__recipe *recipe)
         planner->width = read_power_of_two(r, "width", 1, KILN_ACCESS_BYTES);
         planner->block = (int)read_number(r, "block", 0, 1024) / 32 * 32;
         planner->general = read_number(r, "general", 0, 1);
+        planner->is_evicted = value_of(r, "evicted") != NULL;
     } else if (starts_with(r, "tuned ")) {
         planner->settings.block = read_power_of_two(r, "block", 32, 1024);
         planner->settings.unroll = read_power_of_two(r, "unroll", 1, 8);
