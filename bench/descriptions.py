@@ -82,6 +82,11 @@ MATRICES = {
     "matmul-points": "2^23 x 3 times 3²",
     "matmul-large": "4096² times 4096², bf16, which kiln leaves to cuBLAS",
 }
+DECODING = {
+    "decode-1b": "A token of the sample `llama`, in Llama 3.2 1B's shape, bf16, with a cache of 512",
+    "decode-135m": "The same in SmolLM2-135M's shape",
+    "decode-cold": "That model's first token, on the host's clock, with nothing compiled yet",
+}
 HOST = {
     "upload-pageable": "Upload 116 MB from malloc",
     "enqueue": "Queue four small operations in turn, against a bare cuLaunchKernel",
@@ -91,9 +96,10 @@ HOST = {
 # By the name of each one's plot: its title, its cases, and the cards that have timed it. The docs show the first's.
 GROUPS = {
     "jobs": ("Whole jobs", JOBS, ["h100"]),
+    "decoding": ("A language model", DECODING, ["h100"]),
     "passes": ("Maps and reductions", PASSES, ["h100", "h200"]),
     "products": ("Matrix-vector products", PRODUCTS, ["h100", "h200"]),
+    "matrices": ("Matrix products", MATRICES, ["h100", "h200"]),
+    "operations": ("Variance, scatters, scans and random numbers", OPERATIONS, ["h100", "h200"]),
     "host": ("Time on the host", HOST, ["h100", "h200"]),
-    "matrices": ("Matrix products", MATRICES, ["h200"]),
-    "operations": ("Variance, scatters, scans and random numbers", OPERATIONS, ["h200"]),
 }

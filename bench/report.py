@@ -20,7 +20,7 @@ PEERS = {
     "compile": "torch.compile",
     "cupy": "CuPy",
 }
-LATENCIES = ("enqueue", "first-result", "cold-compile")
+LATENCIES = ("enqueue", "first-result", "cold-compile", "decode-cold")
 
 
 def best_peer(times: dict[str, float]) -> tuple[str, float]:
@@ -41,7 +41,7 @@ def read_group(group: str, card: str) -> results.Results:
 
 
 def calls_on(card: str) -> results.Results:
-    groups = [group for group, (_, _, cards) in GROUPS.items() if card in cards and group != "jobs"]
+    groups = [group for group, (_, _, cards) in GROUPS.items() if card in cards and group not in ("jobs", "decoding")]
     return {case: measured for group in groups for case, measured in read_group(group, card).items()}
 
 
@@ -53,6 +53,17 @@ def headline(cases: results.Results, what: str) -> str:
         f"On {len(ratios)} {what}, kiln's median is {statistics.median(ratios.values()):.2f}x the best peer of each.\n"
         f"It is faster in {wins}, within 2% in {len(ratios) - wins - len(losses)}, and slower in "
         f"{len(losses)}{': ' if losses else ''}{', '.join(losses)}."
+    )
+
+
+def decoding() -> str:
+    cases = read_group("decoding", "h100")
+    (large, _), (small, _), (cold, _) = cases.values()
+    return (
+        f"A language model in plain calls makes a token in {figure(large['kiln'])} us with 1B weights, and in "
+        f"{figure(small['kiln'])} us with 135M:\n{best_peer(large)[1]:.2f}x and {best_peer(small)[1]:.2f}x "
+        f"`torch.compile`. With nothing compiled yet, the first takes {cold['kiln'] / 1e6:.1f} s, against "
+        f"{cold['compile'] / 1e6:.0f} s."
     )
 
 
@@ -110,10 +121,11 @@ def main() -> None:
     sweep = sweep_of("h100")
     parts = {
         "jobs": headline(read_group("jobs", "h100"), "whole jobs on an H100"),
+        "decoding": decoding(),
         "calls": headline(calls_on("h100"), "single calls on an H100"),
         "tables": "\n\n".join(map(table, GROUPS)),
         "shapes": shapes("h100-shapes.csv", "more matrix-vector products on an H100"),
-        "matmuls": shapes("h200-matmul-shapes.csv", "random matrix products on an H200"),
+        "matmuls": shapes("h100-matmul-shapes.csv", "random matrix products on an H100"),
         "sweep": sweep.headline("H100"),
         "kinds": sweep.by_kind(),
         "losses": sweep.losses(),

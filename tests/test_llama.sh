@@ -33,6 +33,12 @@ a_tiny_model_agrees_with_plain_c() {
     "$llama" | grep 'agree with plain C'
 }
 
+# It has two layers, and six more kernels come before and after them.
+a_layer_takes_at_most_eight_kernels() {
+    is_built
+    [ "$("$llama" 2>&1 | sed -n 's/ kernels and .*//p')" -le 22 ]
+}
+
 a_folder_is_loaded_however_its_settings_were_saved() {
     write_model
     gives '6 7 8 9' "$model" 5
@@ -79,6 +85,7 @@ agrees_with_transformers() {
 }
 
 check a_tiny_model_agrees_with_plain_c
+check a_layer_takes_at_most_eight_kernels
 check a_folder_is_loaded_however_its_settings_were_saved
 check a_temperature_draws_by_its_seed
 check names_a_setting 'hidden_act="gelu"' 'hidden_act is "gelu"'
