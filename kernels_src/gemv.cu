@@ -111,7 +111,8 @@ __device__ inline void gemv(SumSplit split, GemvArgs args, const Axes<RANK> &slo
             Piece a[UNROLL][LINES] = {};
             Pack<X, ALONG> factor[UNROLL];
             const int near = Size::ONE_ROUND ? (int)left : (int)min(left, 1ll << 30);
-            if (!MAKES_X) wait_for_previous_kernel(); // in here, so that all the addresses are ready by then
+            // In here, so that all the addresses are ready by then. In make_x, every thread has waited already.
+            if (!MAKES_X) wait_for_previous_kernel();
 #pragma unroll
             for (int u = 0; u < UNROLL; u++, x += x_hop) {
                 const bool wanted = u * split.stride() < near;

@@ -183,7 +183,7 @@ template <class Row, class Split, int WIDTH, int PACKS, int ROWS, bool LOOPS, in
     // Those that are in every row, or the others, or both.
     template <bool COMMON, bool OWN, class... Of> __device__ void load(u32 first, Holder<Of, HELD> &...holder) const
     {
-        // The compiler moves plain loads to their use, and with them work that could come before the wait.
+        // The compiler would move a plain load into the branch that uses it, and work out its address after the wait.
         constexpr Extent EXTENT = Split::IS_ALONE ? IF_WHOLE : WHOLE;
 #pragma unroll
         for (int k = 0; k < HELD; k++) {

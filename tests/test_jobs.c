@@ -191,6 +191,15 @@ static void norms_and_products(const job *j)
     kiln_gemv(s, y, 1, A, x, 1);
 }
 
+/* Each of two x meets many small matrices, which should not get a block each. */
+static void many_small_products(const job *j)
+{
+    const kiln_array A = ARRAY(j->t, 2, j->rows, j->cols, j->cols), h = ARRAY(j->t, 2, 1, j->cols);
+    const kiln_array y = ARRAY(j->t, 2, j->rows, j->cols), x = TEMP(j->t, 2, 1, j->cols);
+    kiln_add(s, x, h, h);
+    kiln_gemv(s, y, 1, j->how & COLUMN_MAJOR ? kiln_transposed(A) : A, x, 0);
+}
+
 static void atax(const job *j)
 {
     const kiln_array A = matrix(j), x = ARRAY(wide(j), j->cols), y = j->how & IN_PLACE ? x : ARRAY(wide(j), j->cols);
@@ -300,6 +309,8 @@ static const job jobs[] = {
     {JOB(norms_and_products), KILN_BF16, 37, 520, 1, "_then_gemv_f32_bf16_f32_1x8_n1u2r3_by64"},
     {JOB(norms_and_products), KILN_F32, 3900, 68, 1, "_then_gemv", ONE_WAVE},
     {JOB(norms_and_products), KILN_F64, 5, 7, 1, "_then_gemv"},
+    {JOB(many_small_products), KILN_F32, 3000, 4, 1, "add_then_gemv"},
+    {JOB(many_small_products), KILN_F32, 3000, 4, 2, "gemv_", COLUMN_MAJOR},
     {JOB(atax), KILN_F32, 130, 2048, 1, "gemv_gemv_rows", TINY_GPU},
     {JOB(atax), KILN_BF16, 3001, 24, 1, "gemv_gemv_rows", TINY_GPU | IN_PLACE},
     {JOB(atax), KILN_F64, 99, 1101, 1, "gemv_gemv_rows", TINY_GPU | ONE_WAVE},

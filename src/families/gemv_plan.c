@@ -25,7 +25,7 @@ typedef struct {
     int a_bytes, x_bytes; /* of an element */
     int64_t sms, bytes;
     bool brief, huge;
-    int makers; /* the threads of a block, if it makes its x; or 0 */
+    int maker_block; /* the threads of a block, if it makes its x; or 0 */
     /* Once the packs are chosen */
     int across, along; /* the rows and the columns in one */
     int64_t packs;     /* of rows */
@@ -179,15 +179,15 @@ static int shape_for_rows(const work *w, kiln__variant *v, kiln__sum_split *spli
 static bool shape_for_one_round(const work *w, kiln__sum_split *split)
 {
     const int64_t threads = FILL * w->sms, rows = w->rows * w->matrices;
-    if (w->along == 1 || (w->a_bytes > 2 && !w->makers) || w->matrices >= LARGE_BATCH ||
+    if (w->along == 1 || (w->a_bytes > 2 && !w->maker_block) || w->matrices >= LARGE_BATCH ||
         split->steps > ONE_ROUND_PACKS / w->products * threads / rows)
         return false;
     const int64_t packs = rows * split->steps, each = max64(2, ceil_div(packs, threads));
     const int64_t depth = ceil_pow2(ceil_div(split->steps, each));
-    if (depth > (w->makers ? w->makers : SPLIT_BLOCK)) return false;
+    if (depth > (w->maker_block ? w->maker_block : SPLIT_BLOCK)) return false;
     split->lanes = 1, split->depth = (int)depth;
     const int block = packs > each * KILN_DEFAULT_BLOCK * w->sms ? KILN_DEFAULT_BLOCK : SMALL_BLOCK;
-    split->block = w->makers ? w->makers : (int)max64(depth, block);
+    split->block = w->maker_block ? w->maker_block : (int)max64(depth, block);
     return true;
 }
 
@@ -210,7 +210,8 @@ static int shape_block(kiln__plan *plan, const work *w, kiln__plan_settings sett
     if (v->gemv.is_one_round) return FILL;
     const int fill = (w->rows_are_inner ? shape_for_columns : shape_for_rows)(w, v, split);
     if (plan->planner.general || w->products > 1) v->gemv.rows = 1;
-    if (w->makers || settings.block) resize_block(split, w->makers ? w->makers : (int)floor_pow2(settings.block));
+    if (w->maker_block || settings.block)
+        resize_block(split, w->maker_block ? w->maker_block : (int)floor_pow2(settings.block));
     return settings.fill ? settings.fill : fill;
 }
 
@@ -219,7 +220,8 @@ static int64_t most_unroll(const work *w, const kiln__variant *v)
 {
     const int lines = v->gemv.rows * w->products;
     if (!w->wide) return min64(8, 16 / lines);
-    const bool bulky = v->gemv.rows > 1 || w->across > 4 || (w->along * w->x_bytes > KILN_ACCESS_BYTES && !w->makers);
+    const bool bulky =
+        v->gemv.rows > 1 || w->across > 4 || (w->along * w->x_bytes > KILN_ACCESS_BYTES && !w->maker_block);
     return (bulky ? 4 : 8) / lines;
 }
 
@@ -239,9 +241,9 @@ static void specialise(kiln__plan *plan, const work *w, int tuned_unroll)
     v->rank = w->matrices == 1 ? 1 : w->batch->rank <= 2 ? w->batch->rank + 1 : KILN_MAX_AXES;
 
     /* This much of the L2 survives until the next product (bench: gemv-t-reused). A matrix that cannot survive should
-     * not drive out what may (bench: decode-1b); but 0 is no share to the device. */
+     * not drive out what may (bench: decode-1b). The device takes no share of 0. */
     const int64_t l2_bytes = plan->planner.device.l2_bytes;
-    const bool is_evicted = plan->planner.is_evicted && !w->brief;
+    const bool is_evicted = plan->planner.is_evicted;
     v->gemv.retains = (w->bytes > l2_bytes || is_evicted) && w->piece_bytes == KILN_ACCESS_BYTES && w->matrices == 1;
     if (v->gemv.retains)
         plan->args.gemv.scalars.retained = is_evicted ? 0x1p-10F : 0.375F * (float)l2_bytes / (float)w->bytes;
@@ -290,7 +292,7 @@ static work take_work(kiln__plan *plan, kiln__layout *room)
     if (!program->is_fused) return take_matrix(&program->layout, 1, device);
     const kiln__step *twin = kiln__second_product(program);
     work w = take_matrix(take_fused_product(plan, room), twin ? 2 : 1, device);
-    w.makers = program->before ? program->before->makers : 0;
+    w.maker_block = program->before ? program->before->maker_block : 0;
     if (!twin) return w;
     const uintptr_t second = (uintptr_t)program->layout.operand[twin->value[GEMV_A]].view.data;
     w.twin = (int64_t)(second - (uintptr_t)room->operand[GEMV_A].view.data) / w.a_bytes;

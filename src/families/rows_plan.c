@@ -62,7 +62,7 @@ static void plan_axes(kiln__plan *plan)
 
 static int phase_block(const kiln__program *program)
 {
-    return program->makers ? program->makers : KILN_PHASE_BLOCK;
+    return program->maker_block ? program->maker_block : KILN_PHASE_BLOCK;
 }
 
 static work measure(const kiln__plan *plan)
@@ -215,6 +215,6 @@ bool kiln__plan_rows(kiln__plan *plan)
     if (!program->blocks) return true;
     args->apart = args->span = w.rows, args->hop = at_once;
     args->early_blocks = (int)program->blocks;
-    if (program->makers) prefetch_in_one_block(plan);
+    if (program->maker_block) prefetch_in_one_block(plan);
     return true;
 }

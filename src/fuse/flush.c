@@ -47,21 +47,24 @@ static void build_in_memory(kiln__program *program, const kiln__group *group, co
         operand->view.data = kiln__real_address(list, operand->view.data);
 }
 
-/* Whether it is a product of a large matrix, and the next few groups use more than the L2 holds, but not that. */
-static bool is_evicted(const kiln__groups *groups, const kiln__group *group, int64_t l2_bytes)
+/* Whether it is a product, and the next few groups use more than the L2 holds before any uses its matrices. */
+static bool is_evicted(const kiln__groups *groups, const kiln__group *group, const kiln__device *device)
 {
     enum { NEXT_FEW = 16 };
-    if (group->fusion.alone || group->fusion.program.work != WORK_PRODUCT) return false;
-    const kiln__use *matrix = &group->fusion.use[group->fusion.program.step->value[GEMV_A]];
-    if (matrix->end - matrix->begin < (uintptr_t)l2_bytes / NEXT_FEW) return false;
+    const kiln__program *program = &group->fusion.program;
+    if (group->fusion.alone || program->work != WORK_PRODUCT) return false;
+    const kiln__step *second = kiln__second_product(program);
+    const kiln__use *matrix = &group->fusion.use[program->step->value[GEMV_A]],
+                    *twin = second ? &group->fusion.use[second->value[GEMV_A]] : matrix;
+    if (kiln__is_brief(device, (int64_t)(matrix->end - matrix->begin) * (second ? 2 : 1))) return false;
     uintptr_t bytes = 0;
     for (const kiln__group *later = group + 1; later < groups->item + groups->count && later - group <= NEXT_FEW;
          later++) {
         for (const kiln__use *use = later->fusion.use; use < later->fusion.use + later->fusion.use_count; use++) {
-            if (use->begin < matrix->end && matrix->begin < use->end) return false;
+            if (kiln__uses_meet(use, matrix) || kiln__uses_meet(use, twin)) return false;
             bytes += use->end - use->begin;
         }
-        if (bytes > (uintptr_t)l2_bytes) return true;
+        if (bytes > (uintptr_t)device->l2_bytes) return true;
     }
     return false;
 }
@@ -77,7 +80,7 @@ static void plan_group(kiln_stream *s, const kiln__groups *groups, kiln__group *
     s->options = group->first->options;
     kiln__planner planner = kiln__planner_of(s);
     planner.general = general;
-    planner.is_evicted = is_evicted(groups, group, planner.device.l2_bytes);
+    planner.is_evicted = is_evicted(groups, group, &planner.device);
     kiln__plan_program(&group->plan, &program, &planner);
     if (group->ends_kernel) group->key = kiln__plan_key(&group->plan);
 }

@@ -18,7 +18,7 @@ static kiln__use use_of(const kiln_array *view, bool is_written)
 
 bool kiln__uses_conflict(const kiln__use *a, const kiln__use *b)
 {
-    if (a->begin >= b->end || b->begin >= a->end || !(a->is_written || b->is_written)) return false;
+    if (!kiln__uses_meet(a, b) || !(a->is_written || b->is_written)) return false;
     return a->view->dtype == KILN_BIT || b->view->dtype == KILN_BIT || kiln__may_overlap(a->view, b->view);
 }
 

@@ -28,6 +28,11 @@ void kiln__copy_fusion(kiln__fusion *to, const kiln__fusion *from);
 /* The program that does its work, and stores what is needed. */
 void kiln__finish_fusion(kiln__program *program, const kiln__fusion *fusion);
 
+static inline bool kiln__uses_meet(const kiln__use *a, const kiln__use *b)
+{
+    return a->begin < b->end && b->begin < a->end;
+}
+
 /* Whether their order matters: one may write what the other reads or writes. */
 bool kiln__uses_conflict(const kiln__use *a, const kiln__use *b);
 bool kiln__conflict(const kiln__fusion *a, const kiln__fusion *b);

@@ -35,9 +35,20 @@ static bool is_just_x(const kiln__use *made, const kiln__fusion *product)
            made->end - made->begin == (uintptr_t)bytes;
 }
 
+/* The rows of one are evenly apart, and have the same x. */
+static int64_t count_matrices(const kiln__layout *layout, int a, int x)
+{
+    const long long *stride = layout->operand[a].view.stride;
+    int64_t rows = 1;
+    for (int k = 1; k < layout->rank && layout->operand[x].view.stride[k] == 0 && stride[k] == rows * stride[1]; k++)
+        rows *= layout->extent[k];
+    return kiln__layout_results(layout) / rows;
+}
+
 /* The threads of a block that makes its own x, or 0 if that would not gain. The product's kernel should take whole
- * packs. With several x, it reads a shared matrix again for each, and so it must be brief. */
-static int makers_for(const kiln__program *product, int64_t vectors, const kiln__device *device)
+ * packs. With several x, it reads a shared matrix again for each, and gives each matrix whole blocks; so it must be
+ * brief, and its matrices few. */
+static int block_for(const kiln__program *product, int64_t vectors, const kiln__device *device)
 {
     const kiln__layout *layout = &product->layout;
     const int a = product->step->value[GEMV_A], x = product->step->value[GEMV_X];
@@ -45,9 +56,8 @@ static int makers_for(const kiln__program *product, int64_t vectors, const kiln_
     const bool is_packed = kiln__lines_are_aligned(layout, a, inner, KILN_ACCESS_BYTES);
     const int64_t bytes =
         kiln__work_in(layout) * kiln__dtype_bytes(layout->operand[a].dtype) * (kiln__second_product(product) ? 2 : 1);
-    int64_t matrices = kiln__layout_results(layout);
-    for (int k = 1; k < layout->rank && layout->operand[x].view.stride[k] == 0; k++) matrices /= layout->extent[k];
-    if (bytes <= device->l2_bytes / (is_packed ? 8 : 64)) return matrices <= device->sm_count ? KILN_DEFAULT_BLOCK : 0;
+    if (bytes <= device->l2_bytes / (is_packed ? 8 : 64))
+        return vectors == 1 || count_matrices(layout, a, x) <= device->sm_count ? KILN_DEFAULT_BLOCK : 0;
     return is_packed && vectors == 1 && bytes <= 2 * device->l2_bytes ? KILN_PHASE_BLOCK : 0;
 }
 
@@ -73,8 +83,8 @@ bool kiln__absorb_maker(kiln__fusion *maker, kiln__fusion *product, const kiln__
     if (out < 0 || product->program.work != WORK_PRODUCT || !is_just_x(&maker->use[out], product)) return false;
     const kiln__use *made = &maker->use[out];
     const int64_t vectors = kiln__element_count(made->view) / kiln__row_length(&product->program.layout);
-    const int makers = makers_for(&product->program, vectors, device);
-    if (!makers || kiln__layout_bytes(&maker->program.layout) / vectors > MOST_MAKER_BYTES ||
+    const int block = block_for(&product->program, vectors, device);
+    if (!block || kiln__layout_bytes(&maker->program.layout) / vectors > MOST_MAKER_BYTES ||
         kiln__work_in(&maker->program.layout) / vectors > MOST_MAKER_ELEMENTS)
         return false;
     for (int i = 0; i < maker->use_count; i++)
@@ -85,7 +95,7 @@ bool kiln__absorb_maker(kiln__fusion *maker, kiln__fusion *product, const kiln__
         return false;
 
     maker->program.layout = layout;
-    maker->program.blocks = vectors, maker->program.makers = makers;
+    maker->program.blocks = vectors, maker->program.maker_block = block;
     product->program.layout.operand[x].view.data = (char *)KILN_SHARED_X_START;
     maker->use[out].view = product->use[x].view = NULL; /* so that it gets no memory */
     return true;

@@ -74,7 +74,7 @@ static int64_t most_blocks(kiln__fusion *const *phase, int count, const kiln__de
 
 bool kiln__add_phase(kiln__fusion *const *phase, int count, const kiln__device *device)
 {
-    if (count == KILN_MAX_PHASES || !has_room(phase, count) || phase[0]->program.makers) return false;
+    if (count == KILN_MAX_PHASES || !has_room(phase, count) || phase[0]->program.maker_block) return false;
     bool depends = false;
     for (int k = 0; k < count; k++) depends |= kiln__conflict(phase[k], phase[count]);
     for (int k = 0; k < count; k++)

@@ -8,7 +8,7 @@ void kiln__begin_program(kiln__program *program, const kiln__call *call, const k
     program->before = NULL;
     program->is_fused = program->swaps_inputs = false;
     program->step_count = program->result_count = 0;
-    program->blocks = program->makers = 0;
+    program->blocks = program->maker_block = 0;
     kiln__layout_begin(&program->layout, whole->ndim, whole->shape, reduced);
 }
 

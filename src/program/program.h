@@ -59,7 +59,7 @@ typedef struct kiln__program {
     int main_step;     /* the first that reduces along the rows, or that decides the work; or else the last */
     int result_count;  /* of a fused program */
     int64_t blocks;    /* the equal parts of a phase, each of which one block does; or 0 */
-    int makers;        /* 0, unless each part is an x of a product: then so many threads of its blocks make their own */
+    int maker_block;   /* 0, unless each part is an x of a product: then so many threads of its blocks make their own */
     bool swaps_inputs; /* its operands have the call's two inputs in the other order */
     double alpha, beta; /* of a product */
     /* Of these, only what is in use is copied. */

@@ -187,7 +187,7 @@ static void read_line(reader *r, kiln__recipe *recipe)
         planner->width = read_power_of_two(r, "width", 1, KILN_ACCESS_BYTES);
         planner->block = (int)read_number(r, "block", 0, 1024) / 32 * 32;
         planner->general = read_number(r, "general", 0, 1);
-        planner->is_evicted = value_of(r, "evicted") != NULL;
+        planner->is_evicted = value_of(r, "evicted") && read_number(r, "evicted", 0, 1);
     } else if (starts_with(r, "tuned ")) {
         planner->settings.block = read_power_of_two(r, "block", 32, 1024);
         planner->settings.unroll = read_power_of_two(r, "unroll", 1, 8);
