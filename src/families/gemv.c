@@ -1,6 +1,7 @@
 /* Matrix-vector products (kernels_src/gemv.cu). */
 #include "families/gemv_plan.h"
 #include "families/rows.h"
+#include "families/rows_kernel.h"
 #include "program/kernel_name.h"
 #include "program/steps_source.h"
 

@@ -57,3 +57,11 @@ int kiln__spread_evenly(const kiln__device *device, int64_t blocks, int shared_b
     const int64_t each = ceil_div(blocks, device->sm_count);
     return each > 4 ? shared_bytes : (int)max64(shared_bytes, device->shared_bytes / (each + 1));
 }
+
+int kiln__earlier_phases(const kiln__plan *plan, const kiln__plan **phase)
+{
+    const kiln__program *program[KILN_MAX_PHASES];
+    const int count = kiln__list_phases(&plan->program, program) - 1;
+    for (int k = 0; k < count; k++) phase[k] = kiln__plan_of(program[k]);
+    return count;
+}

@@ -106,6 +106,8 @@ static inline const kiln__plan *kiln__plan_of(const kiln__program *program)
     return (const kiln__plan *)((const char *)program - offsetof(kiln__plan, program));
 }
 
+/* The plans of the phases before this one, from the first on. Returns their number. */
+int kiln__earlier_phases(const kiln__plan *plan, const kiln__plan **phase);
 /* Sets `plan->bytes`, and looks up the settings for that size under `name` in the tuning file. They are returned with
  * the caller's block, if one was asked for. */
 kiln__plan_settings kiln__settings_for(kiln__plan *plan, const char *name, int64_t bytes);
