@@ -48,7 +48,7 @@ def calls_on(card: str) -> results.Results:
 def headline(cases: results.Results, what: str) -> str:
     ratios = {case: best_peer(times)[1] for case, (times, _) in cases.items()}
     wins = sum(ratio > TIE for ratio in ratios.values())
-    losses = [f"`{case}` {ratio:.2f}x" for case, ratio in ratios.items() if ratio < 1 / TIE]
+    losses = [f"`{case}` {ratio:.{2 if ratio < 0.975 else 3}f}x" for case, ratio in ratios.items() if ratio < 1 / TIE]
     return (
         f"On {len(ratios)} {what}, kiln's median is {statistics.median(ratios.values()):.2f}x the best peer of each.\n"
         f"It is faster in {wins}, within 2% in {len(ratios) - wins - len(losses)}, and slower in "

@@ -86,7 +86,7 @@ typedef struct kiln_options {
 
 /* The GPUs that kiln_open can choose from; 1 with KILN_DEVICE=sim. It makes no context on any of them. */
 KILN_API kiln_status kiln_get_device_count(int *count);
-/* `options` may be NULL. Reads kiln's variables of the environment; no later call does. */
+/* `options` may be NULL. Reads kiln's variables of the environment. Later, only the simulator reads its own. */
 KILN_API kiln_status kiln_open(const kiln_options *options, kiln_context **ctx);
 /* Waits for the context's streams and destroys them. Free its memory, timers, graphs, kernels and modules first.
  * NULL is allowed. */
@@ -144,7 +144,7 @@ KILN_API kiln_status kiln_malloc_array(kiln_stream *s, size_t n, size_t size, vo
 /* Rows that each start on a 128-byte cache line, `*pitch_bytes` apart. */
 KILN_API kiln_status kiln_malloc_pitched(kiln_stream *s, size_t row_bytes, size_t rows, void **device,
                                          size_t *pitch_bytes);
-/* Frees once the work now queued on `s` is done. NULL is allowed. */
+/* Frees once the work now queued on `s` is done; a device with no memory pools waits for that. NULL is allowed. */
 KILN_API kiln_status kiln_free(kiln_stream *s, void *device);
 /* Freed memory is kept for reuse, by graphs too. This waits for `s`, and hands such memory back to the driver.
  * If `s` last launched a module's kernel, it forgets that launch, so that a destroyed module is unloaded. */
@@ -284,7 +284,8 @@ KILN_API kiln_status kiln_max(kiln_stream *s, kiln_array out, kiln_array a, kiln
 KILN_API kiln_status kiln_copy(kiln_stream *s, kiln_array out, kiln_array a);
 /* out = a, between any types. Float to integer rounds toward zero and saturates, and NaN gives 0. */
 KILN_API kiln_status kiln_cast(kiln_stream *s, kiln_array out, kiln_array a);
-/* Sets every element to a scalar, rounded to out's type if that is a float. An integer must fit. */
+/* Sets every element to a scalar, rounded to out's type if that is a float. An integer type needs an integer that fits.
+ */
 KILN_API kiln_status kiln_fill(kiln_stream *s, kiln_array out, kiln_array value);
 
 typedef enum { KILN_GT = 0, KILN_LT = 1, KILN_EQ = 2, KILN_GE = 3, KILN_LE = 4, KILN_NE = 5 } kiln_comparison;
@@ -340,7 +341,7 @@ typedef enum {
 #define KILN_ALL_AXES 0xFFFFFFFFu
 
 /* `out` drops the reduced axes or keeps them as 1; a single result fits any `out` of one element. One launch, and
- * the same bits each time. `axes` is made with KILN_AXIS, and is no position. */
+ * the same bits each time. `axes` is made with KILN_AXIS; it is not a plain number. */
 KILN_API kiln_status kiln_reduce(kiln_stream *s, kiln_array out, kiln_reduction op, kiln_array a, unsigned axes);
 /* Wait for the one element of `a`, and convert it. kiln_read_int refuses a float, and a value that does not fit. */
 KILN_API kiln_status kiln_read(kiln_stream *s, double *value, kiln_array a);
@@ -354,7 +355,7 @@ KILN_API kiln_status kiln_nonzero(kiln_stream *s, kiln_array out, kiln_array cou
 
 /* ---- Scans and scatters (docs/scan.md, docs/scatter.md) ----
  *
- * `axis` is a position, as in kiln_take, and no KILN_AXIS. */
+ * `axis` is a plain number, as in kiln_take, not a KILN_AXIS. */
 
 /* Inclusive, with KILN_SUM, KILN_PROD, KILN_MIN or KILN_MAX. `out` may be exactly `a`. The same bits each time. */
 KILN_API kiln_status kiln_scan(kiln_stream *s, kiln_array out, kiln_reduction op, kiln_array a, int axis);

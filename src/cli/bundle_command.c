@@ -116,8 +116,8 @@ static kiln_status write_bundle(const job *j, const char *path)
     kiln__bundle_encode(&j->packer.built, &file);
     const kiln_status status = kiln__publish_file(path, &file, true) ? KILN_OK : kiln__file_error("write", path);
     if (status == KILN_OK)
-        printf("%s: %d kernels for %d architectures, %zu bytes\n", path, j->packer.wanted.count, j->packer.arch_count,
-               file.length);
+        printf("%s: %d kernels for %d architecture%s, %zu bytes\n", path, j->packer.wanted.count, j->packer.arch_count,
+               j->packer.arch_count == 1 ? "" : "s", file.length);
     kiln__text_free(&file);
     return status;
 }
