@@ -60,8 +60,8 @@ def decoding() -> str:
     cases = read_group("decoding", "h100")
     (large, _), (small, _), (cold, _) = cases.values()
     return (
-        f"A language model in plain calls makes a token in {figure(large['kiln'])} us with 1B weights, and in "
-        f"{figure(small['kiln'])} us with 135M:\n{best_peer(large)[1]:.2f}x and {best_peer(small)[1]:.2f}x "
+        f"A language model in plain calls makes a token in {large['kiln']:,.0f} us with 1B weights, and in "
+        f"{small['kiln']:,.0f} us with 135M:\n{best_peer(large)[1]:.2f}x and {best_peer(small)[1]:.2f}x "
         f"`torch.compile`. With nothing compiled yet, the first takes {cold['kiln'] / 1e6:.1f} s, against "
         f"{cold['compile'] / 1e6:.0f} s."
     )
