@@ -88,14 +88,16 @@ static int64_t blocks_on_each_sm(const kiln__plan *plan, int64_t slots, int byte
     return tiles_each == 1 ? 2 : is_light && tiles_each % 4 == 0 ? 4 : 3;
 }
 
-static bool try_parts_of_sums(kiln__plan *plan, kiln__box *box, int bytes, int64_t slots, int64_t resident)
+/* Returns the blocks that each SM should hold, or 0 if no box fits. */
+static int64_t try_parts_of_sums(kiln__plan *plan, kiln__box *box, int bytes, int state_bytes)
 {
     const kiln__device *device = &plan->planner.device;
+    const int64_t slots = most_slots(plan, bytes, state_bytes), resident = blocks_on_each_sm(plan, slots, bytes);
     const int64_t buffers = 2 * resident, most_bytes = min64(MOST_PART_BYTES, device->shared_bytes / buffers - 1024);
     if (!kiln__grow_box(box, limits_for(kiln__box_room(device, plan->bytes, buffers, most_bytes), bytes, slots)))
-        return false;
+        return 0;
     share_out(&plan->split, box, BLOCK);
-    return true;
+    return resident;
 }
 
 /* The splits with which the busiest SM is done soonest. They come in `hop` blocks for each SM. Time is counted in
@@ -161,9 +163,8 @@ bool kiln__plan_box_sums(kiln__plan *plan, kiln__box *box, const kiln__reduction
                           (room > LEAST_WHOLE_BYTES && try_whole_sums(plan, box, bytes, room));
     /* The table has the size of a state for f64. */
     const int state_bytes = reduction->state_bytes / (bytes < 8 && reduction->result != RESULT_POSITION ? 2 : 1);
-    const int64_t slots = most_slots(plan, bytes, state_bytes),
-                  resident = is_whole ? 2 : blocks_on_each_sm(plan, slots, bytes);
-    if (!is_whole && !try_parts_of_sums(plan, box, bytes, slots, resident)) return false;
+    const int64_t resident = is_whole ? 2 : try_parts_of_sums(plan, box, bytes, state_bytes);
+    if (!resident) return false;
     plan->variant.sharing = !is_whole ? BY_BLOCKS : split->depth > 1 ? BY_WARP : BY_THREAD;
 
     arrange(&plan->variant, box);

@@ -325,8 +325,8 @@ bool kiln__plan_gemv(kiln__plan *plan)
     split->slots = slots_per_matrix * w.matrices;
     split->part_bytes = w.products * v->gemv.rows * w.across * (int)max64(w.a_bytes, sizeof(float));
     if (kiln__steps_each(split) > 16) kiln__choose_splits(device, split, fill, 8);
-    kiln__plan_prefetch(device, split, v->gemv.is_one_round ? 0 : w.bytes, w.products * v->gemv.rows * w.piece_bytes,
-                        w.across > 1 || maker ? 64 : 32);
+    kiln__plan_prefetch(device, split, w.bytes, w.products * v->gemv.rows * w.piece_bytes,
+                        w.across > 1 || maker || v->gemv.is_one_round ? 64 : 32);
     if (plan->planner.general)
         v->unroll = 4, v->rank = KILN_MAX_AXES, v->splits = true;
     else

@@ -103,8 +103,9 @@ static bool plan_scatter(kiln__plan *plan)
                                                    : kiln__choose_access(layout, anchor, width, layout->rank);
     /* Work that leaves SMs idle waits on one thread's instructions. */
     const int64_t blocks_each = kiln__layout_elements(layout) / packing.width / plan->block / planner->device.sm_count;
-    const int in_flight = blocks_each || planner->general ? 2 * kiln__bytes_in_flight(&planner->device) : 0;
-    const int64_t unroll = in_flight / kiln__pack_bytes(layout, packing.width);
+    const int64_t unroll = blocks_each || planner->general
+                               ? 2 * kiln__bytes_in_flight(&planner->device) / kiln__pack_bytes(layout, packing.width)
+                               : 1;
     plan->variant.width = (uint8_t)packing.width;
     plan->variant.unroll = (uint8_t)min64(min64(MOST_UNROLL, floor_pow2(unroll)), KILN_MAX_AXES / layout->rank);
     plan->variant.rank = (uint8_t)layout->rank;

@@ -23,14 +23,11 @@ static bool is_just_x(const kiln__use *made, const kiln__fusion *product)
     const int x = product->program.step->value[GEMV_X];
     const kiln__use *read = &product->use[x];
     const int64_t bytes = kiln__element_count(made->view) * kiln__dtype_bytes(made->view->dtype);
-    int reduced = 0;
-    for (int k = 0; k < layout->rank; k++) {
-        const int64_t stride = layout->operand[x].view.stride[k];
-        if (layout->reduced[k] ? stride != 1 || k > 0 : stride < 0 || stride % kiln__row_length(layout) != 0)
-            return false;
-        reduced += layout->reduced[k];
-    }
-    return reduced == 1 && made->readers == (kiln__second_product(&product->program) ? 2 : 1) &&
+    const long long *stride = layout->operand[x].view.stride;
+    if (layout->rank == 0 || !layout->reduced[0] || stride[0] != 1) return false;
+    for (int k = 1; k < layout->rank; k++)
+        if (layout->reduced[k] || stride[k] < 0 || stride[k] % layout->extent[0] != 0) return false;
+    return made->readers == (kiln__second_product(&product->program) ? 2 : 1) &&
            made->view->dtype == read->view->dtype && made->begin == read->begin && made->end == read->end &&
            made->end - made->begin == (uintptr_t)bytes;
 }
@@ -56,7 +53,7 @@ static int block_for(const kiln__program *product, int64_t vectors, const kiln__
     const bool is_packed = kiln__lines_are_aligned(layout, a, inner, KILN_ACCESS_BYTES);
     const int64_t bytes =
         kiln__work_in(layout) * kiln__dtype_bytes(layout->operand[a].dtype) * (kiln__second_product(product) ? 2 : 1);
-    if (bytes <= device->l2_bytes / (is_packed ? 8 : 64))
+    if (kiln__is_brief(device, is_packed ? bytes : 8 * bytes))
         return vectors == 1 || count_matrices(layout, a, x) <= device->sm_count ? KILN_DEFAULT_BLOCK : 0;
     return is_packed && vectors == 1 && bytes <= 2 * device->l2_bytes ? KILN_PHASE_BLOCK : 0;
 }
